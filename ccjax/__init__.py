@@ -1,0 +1,1 @@
+"""Millimetre-wave beam tracking with channel charts."""

@@ -1,0 +1,1 @@
+"""Bundles, device adapters and an emulated rig."""

@@ -1,0 +1,1 @@
+"""Arrays, codebooks, the multipath channel and what spoils a reading (eq. 1–9)."""

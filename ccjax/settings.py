@@ -1,0 +1,133 @@
+"""Every setting, with its default and its range. Nothing here imports JAX."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**30)]
+
+LIGHT_M_PER_S = 299_792_458.0
+TOLERANCE_DB = 1.0
+"""A served pair is accurate when it is within this much of the best pair."""
+COVERAGE_SNR_DB = 10.0
+
+
+class Settings(BaseModel):
+    """Frozen, hashable, and checked when built."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Panel(Settings):
+    """A uniform array and its DFT codebook. One row makes a linear array."""
+
+    rows: Annotated[int, Field(ge=1, le=64)] = 1
+    columns: Annotated[int, Field(ge=1, le=1024)] = 16
+    spacing_m: Positive | None = None  # None is half a wavelength
+    element: Literal["isotropic", "tr38901"] = "isotropic"
+    oversampling: Annotated[int, Field(ge=1, le=8)] = 1
+
+    @property
+    def beam_shape(self) -> tuple[int, int]:
+        """Beams in elevation and in azimuth. A lone element has one beam."""
+        rows, columns = (n * self.oversampling if n > 1 else 1 for n in (self.rows, self.columns))
+        return rows, columns
+
+
+class Radio(Settings):
+    """Both ends of a simulated link, and its link budget."""
+
+    tx: Panel = Panel(columns=64)
+    rx: Panel = Panel(columns=16)
+    bandwidth_hz: NonNegative = 100e6  # 0 is narrowband
+    power_dbm: Annotated[float, Field(ge=-100, le=100)] = 30.0
+    noise_dbm: Annotated[float, Field(ge=-200, le=0)] = -87.0
+
+
+class Scene(Settings):
+    """What to ray-trace: a city, a site in it, and the routes around the site."""
+
+    name: str = "munich"  # built into Sionna, or the path of a Mitsuba XML file
+    site_m: tuple[float, float, float] = (8.5, 21.0, 27.0)
+    bearing_deg: float = 90.0  # the base station's boresight, anticlockwise from +x
+    downtilt_deg: Annotated[float, Field(ge=-90, le=90)] = 0.0
+    frequency_hz: Annotated[float, Field(ge=1e9, le=100e9)] = 26e9
+    radius_m: Annotated[float, Field(ge=5, le=1000)] = 130.0
+    height_m: Positive = 1.5
+    routes: Annotated[int, Field(ge=3, le=100_000)] = 800
+    slots: Annotated[int, Field(ge=4, le=100_000)] = 128
+    slot_s: Positive = 0.1
+    speed_mps: tuple[Positive, Positive] = (5.0, 12.0)
+    depth: Annotated[int, Field(ge=1, le=5)] = 3
+    rays: Annotated[int, Field(ge=1000, le=10_000_000)] = 1_000_000
+    seed: Seed = 0
+
+    @field_validator("speed_mps")
+    @classmethod
+    def _in_order(cls, speeds: tuple[float, float]) -> tuple[float, float]:
+        if speeds[0] > speeds[1]:
+            raise ValueError("should be [slowest, fastest]")
+        return speeds
+
+
+class Data(Settings):
+    """Which survey to use, and how to split it. Without `path`, the scene is traced."""
+
+    path: str | None = None
+    unit: Literal["db", "dbm", "linear"] | None = None
+    beam_book: str | None = None
+    array: Count | None = None  # which array of a DeepSense scenario that has several
+    validation_share: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    test_share: Share = 0.30
+    train_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
+    withheld_share: Share = 0.0
+    withheld_square_m: Positive = 20.0
+    withheld_from_validation: bool = False
+
+
+class Condition(Settings):
+    """What spoils the readings. None means the default in simulation, and nothing if measured."""
+
+    reading_error_db: NonNegative | None = None
+    gain_offset_db: NonNegative | None = None
+    position_error_m: NonNegative | None = None
+    reading_step_db: NonNegative = 0.0
+    blockers: Annotated[int, Field(ge=0, le=64)] = 0
+    rotation_deg: Annotated[float, Field(ge=0, le=180)] = 0.0
+    posture_compensation: bool = True
+    posture_error_deg: NonNegative = 0.0
+
+    def resolved(self, simulated: bool) -> "Condition":
+        """This condition with each None replaced by its default."""
+        defaults = {"reading_error_db": 0.5, "gain_offset_db": 3.0, "position_error_m": 2.0}
+        unset = {key: v * simulated for key, v in defaults.items() if getattr(self, key) is None}
+        return self.model_copy(update=unset)
+
+
+class Scoring(Settings):
+    """The rules of the closed loop, and the effort spent on tuning."""
+
+    target_accuracy: Annotated[float, Field(gt=0, le=1)] = 0.98
+    max_rounds: Literal[1, 2] = 2
+    feedback_delay: Annotated[int, Field(ge=0, le=16)] = 0
+    tuning_trials: Annotated[int, Field(ge=4, le=10_000)] = 96
+    all_in: bool = True
+    probe_share: Annotated[float, Field(gt=0, le=1)] = 1 / 2800  # one symbol in 25 ms
+    seed: Seed = 0
+
+
+class Job(Scoring):
+    """Everything that `ccjax.train` does."""
+
+    data: Data = Data()
+    scene: Scene = Scene()
+    radio: Radio = Radio()
+    condition: Condition = Condition()
+    tracker: str = "recurrent"
+    rivals: tuple[str, ...] = ()
+    trackers: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    report: bool = True

@@ -1,0 +1,1 @@
+"""Surveys: reading them, splitting them, and sweeping them."""

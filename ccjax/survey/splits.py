@@ -1,0 +1,62 @@
+"""Training, validation and test slots: by whole route, in time order, and by region."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ccjax.errors import InputError
+from ccjax.settings import Data
+from ccjax.survey.survey import Survey, runs
+
+FEWEST_ROUTES = 7
+FEWEST_TRAINING_SLOTS = 50
+
+
+class Splits(NamedTuple):
+    """Slot numbers of each part, and the routes by which they were split."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+    route: np.ndarray  # [slot]: the survey's routes, cut in time if there were too few
+
+
+def _routes_to_split(route: np.ndarray) -> np.ndarray:
+    start, length = runs(route)
+    if len(start) >= FEWEST_ROUTES:
+        return route
+    piece = np.clip(len(route) // 20, 4, 512)
+    return np.cumsum((np.arange(len(route)) - np.repeat(start, length)) % piece == 0) - 1
+
+
+def withheld(survey: Survey, data: Data) -> np.ndarray:
+    """Which slots lie in the withheld squares: a fixed random share of the squares visited."""
+    if not data.withheld_share:
+        return np.zeros(survey.slots, bool)
+    if survey.position_m is None:
+        raise InputError("data.withheld_share: the survey has no positions, so it should be 0")
+    cell = np.floor(np.nan_to_num(survey.position_m[:, :2]) / data.withheld_square_m)
+    squares, square = np.unique(cell, axis=0, return_inverse=True)
+    rank = np.random.default_rng(0).permutation(len(squares))
+    return rank[square] < data.withheld_share * len(squares)
+
+
+def split(survey: Survey, data: Data) -> Splits:
+    """The first routes train, the next validate and the last test."""
+    if data.validation_share + data.test_share >= 1:
+        raise InputError("data.validation_share and data.test_share should sum to less than 1")
+    route = _routes_to_split(survey.route)
+    routes = int(route[-1]) + 1
+    test_from = routes - max(round(data.test_share * routes), data.test_share > 0)
+    validation_from = test_from - max(round(data.validation_share * routes), 1)
+    hidden = withheld(survey, data)
+    train = (route < np.ceil(validation_from * data.train_fraction)) & ~hidden
+    validation = (route >= validation_from) & (route < test_from)
+    validation &= ~(hidden & data.withheld_from_validation)
+    if train.sum() < FEWEST_TRAINING_SLOTS or validation.sum() < 2:
+        raise InputError(
+            f"{data.path or 'scene'}: too little data to train: {train.sum()} of {survey.slots} "
+            f"slots are for training and {validation.sum()} for validation, where "
+            f"{FEWEST_TRAINING_SLOTS} and 2 are needed"
+        )
+    return Splits(*map(np.flatnonzero, (train, validation, route >= test_from)), route)

@@ -1,0 +1,65 @@
+"""The Survey: what a site gives a tracker to learn from, measured or simulated."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ccjax.radio.beams import BeamBook, dft_side
+from ccjax.radio.paths import Paths
+from ccjax.settings import Radio
+
+MAX_PAIRS = 2**16
+MAX_READINGS = 2**31 - 1
+
+
+class Mount(NamedTuple):
+    """The carrier, and how the base station is aimed. At rest the terminal faces it."""
+
+    frequency_hz: float = 26e9
+    bearing_deg: float = 0.0
+    downtilt_deg: float = 0.0
+
+
+class Simulation(NamedTuple):
+    """Paths, and the radio that will sweep them."""
+
+    paths: Paths
+    mount: Mount
+    radio: Radio
+
+    @property
+    def book(self) -> BeamBook:
+        sides = (dft_side(end, self.mount.frequency_hz) for end in (self.radio.tx, self.radio.rx))
+        return BeamBook(*sides, wrap=True)  # type: ignore[call-arg, misc]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Slots in time order, route after route. Exactly one of `power_db` and `simulation` is set."""
+
+    route: np.ndarray  # [slot], counting from 0
+    book: BeamBook
+    power_db: np.ndarray | None = None  # [slot, tx, rx] in grid order; NaN is a missing reading
+    simulation: Simulation | None = None
+    time_s: np.ndarray | None = None
+    position_m: np.ndarray | None = None  # [slot, 2 or 3]
+    line_of_sight: np.ndarray | None = None
+    site_m: np.ndarray | None = None
+
+    @property
+    def slots(self) -> int:
+        return len(self.route)
+
+    def with_radio(self, radio: Radio) -> "Survey":
+        """The same paths, swept with other arrays or codebooks."""
+        if self.simulation is None:
+            raise ValueError("A measured survey has the beams that it was measured with.")
+        simulation = self.simulation._replace(radio=radio)
+        return replace(self, simulation=simulation, book=simulation.book)
+
+
+def runs(label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Start and length of each run of equal labels."""
+    start = np.flatnonzero(np.r_[True, label[1:] != label[:-1]][: len(label)])
+    return start, np.diff(np.r_[start, len(label)])

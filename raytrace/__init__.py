@@ -1,0 +1,1 @@
+"""Ray-traced surveys. Only this package imports Sionna."""
