@@ -1,5 +1,6 @@
 """Every setting, with its default and its range. Nothing here imports JAX."""
 
+from math import prod
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -9,6 +10,7 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**30)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z]\w{0,39}$")]
 
 LIGHT_M_PER_S = 299_792_458.0
 TOLERANCE_DB = 1.0
@@ -46,6 +48,10 @@ class Radio(Settings):
     bandwidth_hz: NonNegative = 100e6  # 0 is narrowband
     power_dbm: Annotated[float, Field(ge=-100, le=100)] = 30.0
     noise_dbm: Annotated[float, Field(ge=-200, le=0)] = -87.0
+
+    @property
+    def pairs(self) -> int:
+        return prod((*self.tx.beam_shape, *self.rx.beam_shape))
 
 
 class Scene(Settings):
@@ -114,8 +120,9 @@ class Scoring(Settings):
     target_accuracy: Annotated[float, Field(gt=0, le=1)] = 0.98
     max_rounds: Literal[1, 2] = 2
     feedback_delay: Annotated[int, Field(ge=0, le=16)] = 0
-    tuning_trials: Annotated[int, Field(ge=4, le=10_000)] = 96
-    all_in: bool = True
+    tuning_trials: Annotated[int, Field(ge=1, le=1000)] | None = None  # for each knob
+    all_in: bool = True  # also score uncut routes
+    in_service: bool = True  # also score with the table carried from route to route
     probe_share: Annotated[float, Field(gt=0, le=1)] = 1 / 2800  # one symbol in 25 ms
     seed: Seed = 0
 
@@ -127,7 +134,7 @@ class Job(Scoring):
     scene: Scene = Scene()
     radio: Radio = Radio()
     condition: Condition = Condition()
-    tracker: str = "recurrent"
-    rivals: tuple[str, ...] = ()
-    trackers: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    tracker: Name = "recurrent"
+    rivals: tuple[Name, ...] = ()
+    trackers: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     report: bool = True

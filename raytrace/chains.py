@@ -110,7 +110,9 @@ def _in_cone(chains: Chains, chain: np.ndarray, position_m: np.ndarray, reach_m:
     slack = np.where(reach_m < distance, np.arcsin((reach_m / distance).clip(0, 1)), np.pi)
     angle = np.arccos(((offset * chains.axis[chain]).sum(-1) / distance).clip(-1, 1))
     rise, (low, high) = offset[..., 2] / distance, chains.rise[chain].T
-    return (angle <= chains.half_angle[chain] + slack) & (low - slack <= rise) & (rise <= high + slack)
+    return (
+        (angle <= chains.half_angle[chain] + slack) & (low - slack <= rise) & (rise <= high + slack)
+    )
 
 
 def chains_towards(chains: Chains, position_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -39,8 +39,12 @@ def find_streets(scene: Any, settings: Scene) -> Streets:
         )
     street = regions == 1 + sizes.argmax()
     position = np.column_stack([xy[street], height[street]])
-    node = np.pad(np.where(street, street.cumsum().reshape(street.shape) - 1, -1), 1, "constant",
-                  constant_values=-1)
+    node = np.pad(
+        np.where(street, street.cumsum().reshape(street.shape) - 1, -1),
+        1,
+        "constant",
+        constant_values=-1,
+    )
     i, j = np.nonzero(node >= 0)
     ends = np.concatenate([node[i + a, j + b] for a, b in ((1, 0), (0, 1), (1, 1), (1, -1))])
     starts, ends = np.tile(node[i, j], 4)[ends >= 0], ends[ends >= 0]

@@ -118,7 +118,9 @@ def dft_frequencies(beams: int) -> np.ndarray:
 
 def dft_side(panel: Panel, frequency_hz: float) -> Side:
     """A panel's DFT beams. Those that point past the horizon of the array are put on it."""
-    sines = [dft_frequencies(n) / spacing_wavelengths(panel, frequency_hz) for n in panel.beam_shape]
+    sines = [
+        dft_frequencies(n) / spacing_wavelengths(panel, frequency_hz) for n in panel.beam_shape
+    ]
     up, left = (grid.ravel() for grid in np.meshgrid(*sines, indexing="ij"))
     elevation = np.arcsin(up.clip(-1, 1))
     azimuth = np.arcsin((left / np.cos(elevation)).clip(-1, 1))

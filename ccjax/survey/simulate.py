@@ -20,7 +20,7 @@ CHUNK_READINGS = 2**18
 USUAL_SLOT_S = 0.1
 
 
-def _disturbances(survey: Survey, condition: Condition, seed: int) -> list[np.ndarray]:
+def disturbances(survey: Survey, condition: Condition, seed: int) -> list[np.ndarray]:
     """For each slot: what blockers leave of each path, the terminal's yaw, its sensed yaw, and
     the gain offset. Each route draws from a stream of its own."""
     assert survey.simulation is not None
@@ -78,7 +78,7 @@ def simulate(
     """
     assert survey.simulation is not None
     paths, mount, radio = survey.simulation
-    left, yaw, sensed_yaw, offset_db = _disturbances(survey, condition, seed)
+    left, yaw, sensed_yaw, offset_db = disturbances(survey, condition, seed)
     bearing, grid = np.deg2rad(mount.bearing_deg), survey.book.grid
     tx_frame = np.float32(rotation(bearing, np.deg2rad(mount.downtilt_deg)))
     size = int(np.clip(CHUNK_READINGS // grid.pairs, 16, 256))
@@ -88,7 +88,10 @@ def simulate(
         rx_frame = np.float32(rotation(bearing + np.pi + yaw[at]))
         local = Paths(gain * left[at], delay_s, departure @ tx_frame, arrival @ rx_frame)
         rx_beam = realign(survey.book.rx, rotation(sensed_yaw[at])) if sensed_yaw.any() else None
-        snr = [_snr(local, rx_beam, radio, mount.frequency_hz, grid, w) for w in (False, True)[: 1 + wide]]
+        snr = [
+            _snr(local, rx_beam, radio, mount.frequency_hz, grid, w)
+            for w in (False, True)[: 1 + wide]
+        ]
         noise = offset_db[at] + radio.noise_dbm, condition.reading_error_db or 0.0
         parts = [_read(jax.random.key(2 * seed + i), at, s, *noise) for i, s in enumerate(snr)]
         reading = jnp.concatenate(parts, axis=1)

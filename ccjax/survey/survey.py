@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ccjax.errors import InputError
 from ccjax.radio.beams import BeamBook, dft_side
 from ccjax.radio.paths import Paths
 from ccjax.settings import Radio
@@ -63,3 +64,14 @@ def runs(label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Start and length of each run of equal labels."""
     start = np.flatnonzero(np.r_[True, label[1:] != label[:-1]][: len(label)])
     return start, np.diff(np.r_[start, len(label)])
+
+
+def check_size(source: str, slots: int, pairs: int) -> None:
+    """Refuse a survey with nothing to track, or one past the limits."""
+    if slots < 1 or pairs < 2:
+        raise InputError(f"{source}: {slots} slots of {pairs} pairs leave nothing to track")
+    if pairs > MAX_PAIRS or slots * pairs > MAX_READINGS:
+        raise InputError(
+            f"{source}: {slots} slots of {pairs} pairs are past the limits of {MAX_PAIRS} pairs "
+            f"and {MAX_READINGS} readings in all"
+        )

@@ -14,7 +14,7 @@ from ccjax.errors import InputError
 from ccjax.radio.beams import BeamBook, Grid
 from ccjax.settings import COVERAGE_SNR_DB, Condition
 from ccjax.survey.simulate import CHUNK_READINGS, simulate
-from ccjax.survey.survey import MAX_PAIRS, MAX_READINGS, Survey, runs
+from ccjax.survey.survey import Survey, runs
 
 REPORTED = 32
 """A tracker is told this many of a full sweep's readings: the strongest."""
@@ -149,15 +149,13 @@ def take_sweeps(
     wide: bool = False,
 ) -> tuple[Sweeps, Truth]:
     """Sweep `slots` of a survey. Without `truth`, the losses are left out to save memory."""
-    simulation, pairs = survey.simulation, survey.book.grid.pairs
-    if pairs > MAX_PAIRS or survey.slots * pairs > MAX_READINGS:
-        raise InputError(
-            f"{survey.slots} slots of {pairs} pairs: the limits are {MAX_PAIRS} pairs "
-            f"and {MAX_READINGS} readings in all"
-        )
+    simulation = survey.simulation
     condition = condition.resolved(simulation is not None)
     if simulation is not None:
-        chunks, noise_db = simulate(survey, slots, condition, seed, wide), simulation.radio.noise_dbm
+        chunks, noise_db = (
+            simulate(survey, slots, condition, seed, wide),
+            simulation.radio.noise_dbm,
+        )
     else:
         _refuse_simulated_conditions(condition)
         chunks, noise_db = _recorded(survey, slots), None
@@ -170,18 +168,24 @@ def take_sweeps(
             array[first : first + len(part)] = part
         first += len(parts[0])
     reading, top, best_db, best, loss = arrays
-    covered = np.full(len(slots), True) if noise_db is None else best_db >= noise_db + COVERAGE_SNR_DB
+    covered = (
+        np.full(len(slots), True) if noise_db is None else best_db >= noise_db + COVERAGE_SNR_DB
+    )
     position = None if survey.position_m is None else survey.position_m[slots, :2].astype("f4")
     error_m = condition.position_error_m or 0.0
     told = np.random.default_rng(seed).normal(0, error_m, (survey.slots, 2))[slots].astype("f4")
     told += 0 if position is None else position
     data = Readable(*jax.device_put((reading, top, told), may_alias=True))
     route = (survey.route if route is None else route)[slots]
-    sweeps = Sweeps(survey.book, data, slots, route, covered, position, error_m, simulation is not None)
+    sweeps = Sweeps(
+        survey.book, data, slots, route, covered, position, error_m, simulation is not None
+    )
     return sweeps, Truth(loss, best, best_db, noise_db)
 
 
 def _refuse_simulated_conditions(condition: Condition) -> None:
     for key, value in condition.model_dump(exclude={"position_error_m"}).items():
         if value and key != "posture_compensation":
-            raise InputError(f"condition.{key}: nothing is added to measured data, so it should be 0")
+            raise InputError(
+                f"condition.{key}: nothing is added to measured data, so it should be 0"
+            )

@@ -1,0 +1,16 @@
+"""Print what is in a survey, and how hard it is."""
+
+from ccjax.cli import command
+from ccjax.settings import Job
+
+
+@command(Job, "describe")
+def main(job: Job) -> None:
+    from ccjax.survey.load import load_survey
+    from ccjax.survey.summary import description
+
+    print(description(load_survey(job)))
+
+
+if __name__ == "__main__":
+    main()

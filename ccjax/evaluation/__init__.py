@@ -1,0 +1,1 @@
+"""The closed loop, its metrics, and the choice of operating points."""

@@ -1,0 +1,32 @@
+"""Curves of accuracy against cost, and intervals from a bootstrap over routes."""
+
+import numpy as np
+
+from ccjax.evaluation.course import Tally
+
+RESAMPLES = 400
+
+
+def probes_at(accuracy: np.ndarray, cost: np.ndarray, target: float) -> float | None:
+    """The cost at which a curve first reaches `target`, or None if it never does."""
+    reached = np.flatnonzero(np.asarray(accuracy) >= target)
+    if not len(reached):
+        return None
+    around = slice(max(reached[0] - 1, 0), reached[0] + 1)
+    return float(np.interp(target, accuracy[around], cost[around]))
+
+
+def intervals(tally: Tally, chosen: int, target: float) -> dict[str, list[float | None]]:
+    """95% intervals at the chosen setting and at the target. None is a target not reached."""
+    rng, routes = np.random.default_rng(0), tally.hits.shape[1]
+    samples = []
+    for _ in range(RESAMPLES):
+        drawn = rng.integers(routes, size=routes)
+        again = Tally(*(counts[:, drawn] for counts in tally))
+        at_target = probes_at(again.accuracy, again.cost, target) or np.inf
+        samples.append((again.accuracy[chosen], again.cost[chosen], at_target))
+    bounds = np.quantile(samples, [0.025, 0.975], axis=0, method="nearest").T.tolist()
+    names = "accuracy", "probes_per_slot", "probes_at_target"
+    return {
+        n: [x if np.isfinite(x) else None for x in b] for n, b in zip(names, bounds, strict=True)
+    }

@@ -1,0 +1,102 @@
+"""A rig: arrays, a meter and perhaps a posture sensor, behind the driver's `measure`."""
+
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+import zmq
+
+from ccjax.checks import checked
+from ccjax.errors import InputError
+from ccjax.hardware.serial_array import ArraySettings, SerialArray
+from ccjax.hardware.wt901 import PostureSettings, Wt901
+from ccjax.hardware.zmq_meter import MeterSettings, ZmqMeter
+from ccjax.radio.beams import BeamBook, realign
+from ccjax.settings import Count, Settings
+from ccjax.survey.beam_book import read_beam_book
+
+GIVE_UP_AFTER = 3
+TRIGGER_TIMEOUT_MS = 10_000
+
+
+class RigSettings(Settings):
+    """`trigger` is a ZMQ REP socket, such as a positioner's, that is told of each new slot."""
+
+    beams: tuple[Count, Count]
+    meter: MeterSettings
+    tx: ArraySettings | None = None
+    rx: ArraySettings | None = None
+    posture: PostureSettings | None = None
+    beam_book: str | None = None  # relative to the rig's file
+    trigger: str | None = None
+
+
+def read_rig(path: str | Path) -> tuple[RigSettings, BeamBook]:
+    """A rig's YAML file, and the beam book that it names."""
+    try:
+        settings = checked(RigSettings, yaml.safe_load(Path(path).read_bytes()), f"{path}: ")
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not YAML: {' '.join(str(error).split())}") from error
+    for end, beams in zip(("tx", "rx"), settings.beams, strict=True):
+        if beams > 1 and getattr(settings, end) is None:
+            raise InputError(f"{path}: {end} is missing, and it has {beams} beams to switch")
+    if settings.posture and not settings.beam_book:
+        raise InputError(f"{path}: beam_book is missing, and posture needs the beams' angles")
+    book = settings.beam_book and str(Path(path).parent / settings.beam_book)
+    return settings, read_beam_book(book, settings.beams)
+
+
+class Rig:
+    """Receive beams are numbered as they pointed when the rig was opened, however it turns."""
+
+    def __init__(self, settings: RigSettings, book: BeamBook) -> None:
+        self.book = book
+        self._rx_beam = np.arange(settings.beams[1])
+        with ExitStack() as stack:
+
+            def opened(kind: Any, device: Any) -> Any:
+                return device and stack.enter_context(closing(kind(device)))
+
+            self._arrays = [opened(SerialArray, end) for end in (settings.tx, settings.rx)]
+            self._meter = opened(ZmqMeter, settings.meter)
+            self._posture = opened(Wt901, settings.posture)
+            self._trigger = opened(_requester, settings.trigger)
+            self.close = stack.pop_all().close
+
+    def begin_slot(self, route: int, slot: int) -> None:
+        """Announce a slot, and realign the receive beams to the present posture."""
+        if self._trigger:
+            self._trigger.send_json({"route": route, "slot": slot})
+            if not self._trigger.poll(TRIGGER_TIMEOUT_MS):
+                raise InputError("trigger: no answer in 10 s")
+            self._trigger.recv()
+        for array in filter(None, self._arrays):
+            array.forget()
+        if self._posture and (turn := self._posture.turn()) is not None:
+            side = self.book.rx
+            self._rx_beam[side.index] = side.index[realign(side, turn)]
+
+    def serve(self, tx: int, rx: int) -> bool:
+        """Steer both arrays. False if either did not confirm."""
+        beams = zip(self._arrays, (tx, int(self._rx_beam[rx])), strict=True)
+        return all(array.steer(beam) for array, beam in beams if array)
+
+    def measure(self, pairs: np.ndarray) -> np.ndarray:
+        """Powers in dB, with NaN for failures. It gives up on a batch once a device seems dead."""
+        power_db, silent = np.full(len(pairs), np.nan), 0
+        for index, (tx, rx) in enumerate(pairs.tolist()):
+            if steered := self.serve(tx, rx):
+                power_db[index] = self._meter.power_db()
+            silent = 0 if steered and self._meter.streaming else silent + 1
+            if silent == GIVE_UP_AFTER:
+                break
+        return power_db
+
+
+def _requester(address: str) -> zmq.Socket:
+    socket = zmq.Context.instance().socket(zmq.REQ)
+    socket.linger = 0
+    socket.connect(address)
+    return socket

@@ -1,0 +1,73 @@
+"""A WitMotion WT901 posture sensor."""
+
+import struct
+import time
+from typing import Any, Literal
+
+import numpy as np
+
+from ccjax.hardware.serial_array import SerialLine, discard_input
+from ccjax.radio.beams import rotation
+from ccjax.settings import Count, Positive, Settings
+
+HEAD = b"\x55\x53"
+FRAME_BYTES = 11
+RADIANS_PER_STEP = np.pi / 32768
+Sign = Literal[-1, 1]
+
+
+class PostureSettings(Settings):
+    port: str
+    baud: Count = 9600
+    signs: tuple[Sign, Sign, Sign] = (1, 1, 1)  # of roll, pitch and yaw; models differ
+    mounting_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)  # of the array on the sensor
+    max_age_s: Positive = 0.15
+    timeout_s: Positive = 0.25
+
+
+def encode(angles: np.ndarray) -> bytes:
+    """The frame for (roll, pitch, yaw) in radians."""
+    steps = np.round(angles / RADIANS_PER_STEP).astype(int) % 2**16
+    body = HEAD + struct.pack("<4H", *steps, 0)
+    return body + bytes([sum(body) % 256])
+
+
+def latest(stream: bytes) -> np.ndarray | None:
+    """(roll, pitch, yaw) in radians of the last whole and correct posture frame, if any."""
+    at = len(stream) - FRAME_BYTES + len(HEAD)
+    while at >= len(HEAD) and (at := stream.rfind(HEAD, 0, at)) >= 0:
+        if sum(stream[at : at + 10]) % 256 == stream[at + 10]:
+            return np.array(struct.unpack_from("<3h", stream, at + 2)) * RADIANS_PER_STEP
+    return None
+
+
+class Wt901(SerialLine):
+    def __init__(self, settings: PostureSettings) -> None:
+        super().__init__(settings.port, settings.baud, settings.timeout_s)
+        self.settings = settings
+        self._polled_at = -np.inf
+        self._reference: np.ndarray | None = None
+
+    def _angles(self, port: Any) -> np.ndarray | None:
+        """A frame that came after the last call if that was recent, and else a new one."""
+        now = time.monotonic()
+        if now - self._polled_at > self.settings.max_age_s:
+            discard_input(port)
+        stream = port.read(port.in_waiting)
+        while (
+            angles := latest(stream)
+        ) is None and time.monotonic() < now + self.settings.timeout_s:
+            stream = stream[-FRAME_BYTES:] + port.read(max(port.in_waiting, 1))
+        self._polled_at = time.monotonic()
+        return angles
+
+    def turn(self) -> np.ndarray | None:
+        """The array's rotation [3, 3] since the first call, or None if the sensor is silent."""
+        angles = self.use(self._angles)
+        if angles is None:
+            return None
+        mounting = rotation(*np.deg2rad(self.settings.mounting_deg)[::-1])
+        posture = rotation(*(angles * self.settings.signs)[::-1]) @ mounting
+        if self._reference is None:
+            self._reference = posture
+        return self._reference.T @ posture

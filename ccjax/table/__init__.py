@@ -1,0 +1,1 @@
+"""The hash table from chart points to beam pairs (eq. 25–36)."""

@@ -1,0 +1,1 @@
+"""The tracker contract, and one module for each tracker."""

@@ -1,0 +1,67 @@
+"""The paper's predecessor: two candidates, each from a breadth-first search in the chart."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from ccjax.survey.sweeps import Sweeps
+from ccjax.trackers.charted import Charted, ChartOptions, fit_chart, merged, remember
+from ccjax.trackers.contract import Knobs, Link, basics
+from ccjax.training import History
+
+CELLS = 512
+LABELLED = 4096
+
+
+class Memory(NamedTuple):
+    served: Array
+    point: Array
+    located: Array
+    visited: Array  # cells that the two searches passed
+
+
+class Bfs(Charted):
+    """The chart is a raster labelled with the next best pairs, the commonest first in each cell.
+
+    A breadth-first search on a raster meets cells in the order of their city-block distance, so
+    its result is the least such distance. The second search passes over the first one's label.
+    """
+
+    cell_size: Array
+    cells: Array  # [axis, labelled]
+    labels: Array
+
+    def start(self) -> Memory:
+        none = jnp.int32(-1)
+        return Memory(
+            jnp.full(self.history, none), jnp.zeros(self.chart.axes), none, jnp.float32(0)
+        )
+
+    def propose(
+        self, knobs: Knobs, link: Link, memory: Memory, position_m: Array
+    ) -> tuple[Any, Array]:
+        served = remember(memory.served, link, link.last_pair)
+        point = self.chart.encode(self.input(served, link.dwell))
+        steps = jnp.abs(self.cells - jnp.floor(point / self.cell_size)[:, None]).sum(axis=0)
+        located = self.labels[steps.argmin()]
+        further = jnp.where(self.labels == located, 4 * CELLS, steps)
+        other = self.labels[further.argmin()]
+        radius = jnp.stack([steps.min(), further.min()])
+        memory = Memory(served, point, located, (2 * radius * (radius + 1) + 1).sum())
+        return memory, jnp.stack([located, jnp.where(other == located, -1, other)])
+
+    def info(self, memory: Memory) -> dict[str, Array]:
+        found = {"point": memory.point, "located": memory.located}
+        return found | {"searched": jnp.int32(2), "visited": memory.visited}
+
+
+def fit(sweeps: Sweeps, seed: int, options: ChartOptions) -> tuple[Bfs, History]:
+    """Train the same chart as the paper's tracker, and label its raster."""
+    charting, rows = fit_chart(sweeps, seed, options), sweeps.steps()
+    size = np.float32(max(np.ptp(charting.points[rows], axis=0).max() / CELLS, 1e-6))
+    points, labels, _ = merged(charting.points[rows], sweeps.best[rows + 1], size)
+    raster = size, np.floor(points[:LABELLED] / size).T, labels[:LABELLED]
+    arrays = dict(zip(("cell_size", "cells", "labels"), map(jnp.asarray, raster), strict=True))
+    return Bfs(**basics(sweeps), **charting.fields, **arrays), charting.history

@@ -1,0 +1,119 @@
+"""What the paper's tracker and its predecessor share: a chart of the served pairs."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array
+from pydantic import Field
+
+from ccjax.chart.autoencoder import Chart, new_chart, pca_chart, train_chart
+from ccjax.chart.features import Vector, pair_angles
+from ccjax.chart.losses import triplet
+from ccjax.settings import Count, Positive, Settings
+from ccjax.survey.survey import runs
+from ccjax.survey.sweeps import Sweeps
+from ccjax.trackers.contract import Link, Tracker, static
+from ccjax.training import History
+
+
+class ChartOptions(Settings):
+    """The chart's shape and schedule. Table III is 200 epochs at a constant 1e-4."""
+
+    features: Vector = Vector()
+    loss: Callable[..., Any] = triplet
+    method: Literal["triplet", "pca"] = "triplet"
+    hidden: Annotated[int, Field(ge=2, le=4096)] = 256  # the second layer has half as many
+    axes: Annotated[int, Field(ge=1, le=3)] = 2
+    steps: Count = 800
+    epochs: Count | None = None  # if given, in place of `steps`
+    batch: Count = 256
+    learning_rate: Positive = 2e-3
+    decay: bool = True
+
+
+class Charted(Tracker):
+    """A tracker that places the latest served pairs on a chart."""
+
+    chart: Chart
+    angles: Array  # [pair, 4]
+    features: Vector = static()
+
+    @property
+    def history(self) -> int:
+        return self.features.window + self.features.delay
+
+    def input(self, served: Array, dwell: Array) -> Array:
+        """x, from the pairs served lately, latest first."""
+        return self.features(self.angles[jnp.maximum(served, 0)], dwell)
+
+
+def remember(served: Array, link: Link, pair: Array) -> Array:
+    """The history at the start of a slot. Until it has filled, it repeats its oldest pair."""
+    shifted = jnp.concatenate([pair[None], served[:-1]])
+    return jnp.where(link.round == 0, jnp.where(shifted < 0, pair, shifted), served)
+
+
+def past(sweeps: Sweeps, best: np.ndarray, history: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's history [row, history] and dwell, had `best` been served throughout."""
+    row, first = np.arange(len(best)), sweeps.around(sweeps.usable)[0]
+    start, length = runs(first * (sweeps.grid.pairs + 1) + best)
+    served = best[np.maximum(row[:, None] - np.arange(history), first[:, None])]
+    return served, row - np.repeat(start, length)
+
+
+def inputs(sweeps: Sweeps, features: Vector, angles: Array) -> Array:
+    """x of each row, had the strongest pair of each sweep been served."""
+    served, dwell = past(sweeps, sweeps.best, features.window + features.delay)
+    return jax.jit(jax.vmap(features.__call__))(np.asarray(angles)[served], dwell)
+
+
+class Charting(NamedTuple):
+    """A trained chart, as the fields of a `Charted`, and where it puts each row."""
+
+    fields: dict[str, Any]
+    points: np.ndarray
+    history: History
+
+
+def fit_chart(
+    sweeps: Sweeps, seed: int, options: ChartOptions, start: Chart | None = None
+) -> Charting:
+    """Train a chart on the best pairs of the sweeps, from random weights or from `start`."""
+    features, angles = options.features, jnp.asarray(pair_angles(sweeps.book), jnp.float32)
+    x, usable = inputs(sweeps, features, angles), sweeps.usable
+    kept, rank = jnp.asarray(np.asarray(x)[usable]), usable.cumsum() - 1
+    history: History = {}
+    if options.method == "pca":
+        chart = pca_chart(kept, options.axes)
+    else:
+        init, key = jax.random.split(jax.random.key(seed))
+        chart = start or new_chart(init, kept, (options.hidden, options.hidden // 2), options.axes)
+        steps = options.epochs * -(-len(kept) // options.batch) if options.epochs else options.steps
+        rate = optax.cosine_decay_schedule(
+            options.learning_rate, steps, 0.01 if options.decay else 1
+        )
+        first, last = (rank[bound[usable]] for bound in sweeps.around(usable))
+        chart, history = train_chart(
+            key, chart, kept, (first, last), rate, steps, options.batch, options.loss
+        )
+    fields = {"chart": chart, "angles": angles, "features": features}
+    return Charting(fields, encode_rows(chart, x), history)
+
+
+def encode_rows(chart: Chart, x: Any) -> np.ndarray:
+    """Chart points of many rows. Few of the rows differ, so each is encoded once."""
+    x = np.ascontiguousarray(x)
+    _, first, inverse = np.unique(x.view(f"V{x[0].nbytes}").ravel(), True, True)
+    return np.asarray(jax.jit(Chart.encode)(chart, x[first]))[inverse]
+
+
+def merged(points: np.ndarray, labels: np.ndarray, grain: float) -> tuple[Any, Any, Any]:
+    """Points, labels and counts, after merging those with one label within a cell of `grain`."""
+    keys = np.column_stack([np.floor(points / grain).astype(np.int64), labels])
+    _, first, count = np.unique(keys, axis=0, return_index=True, return_counts=True)
+    order = np.argsort(-count, kind="stable")
+    return points[first[order]], labels[first[order]], count[order].astype("f4")

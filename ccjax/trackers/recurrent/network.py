@@ -1,0 +1,81 @@
+"""The network: readings to a chart point, and a chart point to chances."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float, Int
+
+from ccjax.indexing import get
+
+EMBEDDING = 32
+RULED_OUT = -30.0
+PLACE_AXES = 4
+"""The leading axes of the chart, which the triplet loss shapes and the table is keyed on."""
+
+
+class Cue(NamedTuple):
+    """What the encoder is told after a round. Pairs are given as places in the site's list."""
+
+    local: Float[Array, "*batch feature"]  # the same wherever on the beam grid it happens
+    anchor: Int[Array, "*batch"]  # the strongest pair of the slot
+    others: Int[Array, "*batch heard"]  # the next strongest of the round
+    strength: Float[Array, "*batch heard 2"]
+
+
+class Network(nn.Module):
+    """Candidates are the site's `known` pairs, then a `window` around the strongest pair, then
+    one for "none of these". The window carries over to places that training never saw."""
+
+    known: int
+    window: int
+    hidden: int
+    axes: int
+
+    def setup(self) -> None:
+        rows, normal, zeros = self.known + 1, nn.initializers.normal(0.5), nn.initializers.zeros
+        self.anchors = self.param("anchors", normal, (rows, self.hidden))
+        self.others = self.param("others", normal, (rows, 2, EMBEDDING))
+        self.mix = nn.Dense(self.hidden)
+        self.gates_in = nn.Dense(3 * self.hidden)
+        self.gates = nn.Dense(3 * self.hidden, False, kernel_init=nn.initializers.orthogonal())
+        self.project = nn.Dense(self.axes)
+        self.judge = nn.Sequential([nn.Dense(self.hidden), nn.relu, nn.Dense(2)])
+        self.widen = nn.Sequential([nn.Dense(self.hidden), nn.relu, nn.Dense(self.hidden), nn.relu])
+        self.score = nn.Dense(self.known + self.window + 1, kernel_init=zeros)
+        self.tire = nn.Dense(1, kernel_init=zeros)
+
+    def perceive(self, cue: Cue) -> Array:
+        """The input's part in the GRU's gates. It needs no state, so training batches it."""
+        others = (get(self.others, cue.others) * cue.strength[..., None]).sum(axis=-3)
+        x = jnp.concatenate([cue.local, others.reshape(*others.shape[:-2], -1)], axis=-1)
+        return self.gates_in(nn.relu(self.mix(x) + get(self.anchors, cue.anchor)))
+
+    def update(self, state: Array, perceived: Array) -> Array:
+        """One GRU step."""
+        new, old = jnp.split(perceived, 3, axis=-1), jnp.split(self.gates(state), 3, axis=-1)
+        reset, keep = nn.sigmoid(new[0] + old[0]), nn.sigmoid(new[1] + old[1])
+        return keep * state + (1 - keep) * jnp.tanh(new[2] + reset * old[2])
+
+    def point(self, state: Array) -> Array:
+        """The chart point. The recurrent state reaches no decision but through this."""
+        return self.project(state)
+
+    def doubts(self, point: Array) -> Array:
+        """Logits that some pair beats the strongest so far by over 1 dB, and that it is far off."""
+        return self.judge(point)
+
+    def logits(self, point: Array, second: Array, recency: Array) -> Array:
+        """Which candidate is needed: in the next slot or, for a `second` round, in this one.
+
+        `recency` is 1 for a candidate read in this slot, and fades with the slots since.
+        """
+        turn = jnp.where(second, 1.0, -1.0)[..., None]
+        features = self.widen(jnp.concatenate([point, point * turn, turn], axis=-1))
+        logits = self.score(features) + 4 * self.tire(features) * recency
+        return jnp.where(recency < 1, logits, RULED_OUT)
+
+    def __call__(self, cue: Cue) -> tuple[Array, Array]:
+        point = self.point(self.update(jnp.zeros(self.hidden), self.perceive(cue)))
+        recency = jnp.zeros(self.known + self.window + 1)
+        return self.doubts(point), self.logits(point, jnp.bool(False), recency)

@@ -1,0 +1,78 @@
+"""From weighted votes for pairs to the pairs worth probing."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from scipy import sparse
+
+from ccjax.indexing import add
+from ccjax.survey.sweeps import Sweeps
+
+CHANCES = (
+    0.6,
+    0.4,
+    0.3,
+    0.2,
+    0.15,
+    0.1,
+    0.07,
+    0.05,
+    0.03,
+    0.02,
+    0.01,
+    5e-3,
+    2e-3,
+    1e-3,
+    3e-4,
+    1e-4,
+)
+COUNTS = (1, 2, 3, 4, 5, 6, 7, 9, 11, 13, 15, 19, 25, 32)
+
+
+def tally(pairs: int, *ballots: tuple[Array, Any]) -> Array:
+    """The total weight [pair] over ballots of (pairs, weights). Votes for pair -1 are void."""
+    pair = jnp.concatenate([pair for pair, _ in ballots])
+    weight = jnp.concatenate([jnp.broadcast_to(weight, pair.shape) for pair, weight in ballots])
+    return add(jnp.zeros(pairs + 1), pair + 1, weight.astype(float))[1:]
+
+
+def likeliest(chance: Array, threshold: Any, width: int, at_least: Any = 0) -> Array:
+    """Indices whose chance reaches `threshold`, likeliest first and padded with -1."""
+    top, index = jax.lax.top_k(chance, min(width, len(chance)))
+    wanted = (top >= threshold) | (jnp.arange(len(top)) < at_least)
+    return jnp.where(wanted & (top > 0), index, -1)
+
+
+def first(pairs: Array, count: Any) -> Array:
+    """The first `count` pairs, padded with -1."""
+    return jnp.where(jnp.arange(len(pairs)) < count, pairs, -1)
+
+
+def commonest(
+    context: np.ndarray, label: np.ndarray, contexts: int, width: int, weight: Any = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each context, its `width` most frequent labels and their counts, padded with -1 and 0."""
+    weight = np.broadcast_to(weight, context.shape)
+    counts = sparse.coo_array((weight, (context, label)), (contexts, label.max(initial=0) + 1))
+    counts = counts.tocsr().tocoo()
+    order = np.lexsort((-counts.data, counts.row))
+    row, column, count = counts.row[order], counts.col[order], counts.data[order]
+    rank = np.arange(len(row)) - np.searchsorted(row, row)
+    labels, totals = np.full((contexts, width), -1, "i4"), np.zeros((contexts, width), "f4")
+    at = row[rank < width], rank[rank < width]
+    labels[at], totals[at] = column[rank < width], count[rank < width]
+    return labels, totals
+
+
+def likely_pairs(sweeps: Sweeps, most: int = 640) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs that are best most often, and each pair's place among them (or their number)."""
+    counts = np.bincount(sweeps.best[sweeps.usable], minlength=sweeps.grid.pairs)
+    # Rounding the number up lets similar surveys share their compiled programs.
+    size = min(-(-np.count_nonzero(counts) // 64) * 64, most, len(counts))
+    known = np.argsort(-counts, kind="stable")[:size].astype("i4")
+    known_as = np.full(len(counts), size, "i4")
+    known_as[known] = np.arange(size)
+    return known, known_as

@@ -1,0 +1,98 @@
+"""The training loop that all networks share, with its log and its checkpoints."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from jaxtyping import Array
+
+from ccjax.files import atomic_write
+from ccjax.progress import progress
+
+History = dict[str, list[float]]
+"""Training curves: the number of steps done under "step", and the mean of each loss term."""
+Loss = Callable[[Any, Array, Any], dict[str, Array]]
+"""From parameters, a random key and the data to the terms whose sum is minimised."""
+LOGGED = 50
+CHECKPOINT_S = 15.0
+_checkpoint: ContextVar[Path | None] = ContextVar("checkpoint", default=None)
+
+
+def descend(
+    terms: Callable[[Any], dict[str, Array]], optimiser: Any, params: Any, state: Any
+) -> tuple[tuple[Any, Any], dict[str, Array]]:
+    """One optimiser step on the sum of `terms(params)`."""
+
+    def total(params: Any) -> tuple[Array, dict[str, Array]]:
+        parts = terms(params)
+        return sum(parts.values()), parts  # type: ignore[return-value]
+
+    gradient, parts = jax.grad(total, has_aux=True)(params)
+    updates, state = optimiser.update(gradient, state, params)
+    return (optax.apply_updates(params, updates), state), parts
+
+
+@contextmanager
+def checkpoints(path: Path) -> Iterator[None]:
+    """Within this, a training saves its progress to `path`, and resumes from it if it is there."""
+    token = _checkpoint.set(path)
+    try:
+        yield
+    finally:
+        _checkpoint.reset(token)
+    path.unlink(missing_ok=True)
+
+
+def in_blocks(
+    run: Callable[[Any, int], tuple[Any, dict[str, Any]]],
+    carry: Any,
+    blocks: int,
+    steps: int,
+    label: str,
+) -> tuple[Any, History]:
+    """Call `run(carry, index)` for each block of `steps` steps, logging the terms it returns."""
+    path, saved_at = _checkpoint.get(), time.monotonic()
+    history: History = {"step": []}
+    if path and path.exists():
+        with np.load(path) as file:
+            history = json.loads(str(file["history"]))
+            leaves = [file[f"arr_{i}"] for i in range(len(file.files) - 1)]
+        carry = jax.tree.unflatten(jax.tree.structure(carry), leaves)
+    for index in progress(range(len(history["step"]), blocks), label):
+        carry, terms = run(carry, index)
+        for name, value in {"step": (index + 1) * steps, **terms}.items():
+            history.setdefault(name, []).append(float(np.mean(value)))
+        if path and time.monotonic() - saved_at >= CHECKPOINT_S:
+            with atomic_write(path) as out:
+                np.savez(out, *jax.tree.leaves(carry), history=json.dumps(history))
+            saved_at = time.monotonic()
+    return carry, history
+
+
+def minimise(
+    loss: Loss, params: Any, data: Any, optimiser: Any, steps: int, key: Array, label: str
+) -> tuple[Any, History]:
+    """Train for `steps` steps, rounded up to a whole number of logged blocks."""
+    block = -(-steps // LOGGED)
+
+    @jax.jit
+    def run(carry: tuple[Any, Any], key: Array, data: Any) -> tuple[Any, dict[str, Array]]:
+        def one(carry: tuple[Any, Any], key: Array) -> Any:
+            return descend(lambda params: loss(params, key, data), optimiser, *carry)
+
+        return jax.lax.scan(one, carry, jax.random.split(key, block))
+
+    def run_block(carry: tuple[Any, Any], index: int) -> Any:
+        return run(carry, jax.random.fold_in(key, index), data)
+
+    carry, history = in_blocks(
+        run_block, (params, optimiser.init(params)), -(-steps // block), block, label
+    )
+    return carry[0], history

@@ -1,0 +1,11 @@
+# For commands that keep no run folder. `settings` is the command's defaults, defined in Python.
+defaults:
+  - settings
+  - _self_
+  - override hydra/job_logging: none
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  - override hydra/hydra_logging: none

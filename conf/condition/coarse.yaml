@@ -1,0 +1,1 @@
+reading_step_db: 1

@@ -1,0 +1,1 @@
+reading_error_db: 2

@@ -1,0 +1,8 @@
+defaults:
+  - train
+  - _self_
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .

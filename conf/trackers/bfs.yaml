@@ -1,0 +1,3 @@
+bfs:
+  _target_: ccjax.trackers.bfs.fit
+  steps: 800

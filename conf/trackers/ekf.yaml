@@ -1,0 +1,2 @@
+ekf:
+  _target_: ccjax.trackers.ekf.fit

@@ -1,0 +1,2 @@
+exhaustive:
+  _target_: ccjax.trackers.exhaustive.fit

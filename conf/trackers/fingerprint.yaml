@@ -1,0 +1,3 @@
+fingerprint:
+  _target_: ccjax.trackers.position.fit
+  model: fingerprint

@@ -1,0 +1,2 @@
+fingerprint2:
+  _target_: ccjax.trackers.fingerprint2.fit

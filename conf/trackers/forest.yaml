@@ -1,0 +1,3 @@
+forest:
+  _target_: ccjax.trackers.position.fit
+  model: forest

@@ -1,0 +1,2 @@
+hierarchical:
+  _target_: ccjax.trackers.hierarchical.fit

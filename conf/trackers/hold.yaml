@@ -1,0 +1,2 @@
+hold:
+  _target_: ccjax.trackers.hold.fit

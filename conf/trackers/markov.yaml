@@ -1,0 +1,2 @@
+markov:
+  _target_: ccjax.trackers.markov.fit

@@ -1,0 +1,3 @@
+mlp:
+  _target_: ccjax.trackers.position.fit
+  model: mlp

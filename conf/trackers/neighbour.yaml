@@ -1,0 +1,2 @@
+neighbour:
+  _target_: ccjax.trackers.neighbour.fit

@@ -1,0 +1,3 @@
+recurrent:
+  _target_: ccjax.trackers.recurrent.fit.fit
+  steps: null
