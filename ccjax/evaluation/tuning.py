@@ -9,7 +9,8 @@ from ccjax.evaluation.course import Course, Setting, Tally
 from ccjax.trackers.contract import Tracker
 from ccjax.trackers.step import BACK_OFF
 
-LEVELS = (0, 0.8, 0.9, 0.93, 0.95, 0.96, 0.97, 0.975, 0.98, 0.985, 0.99, 0.994, 0.998, 1)
+LEVELS = (0.8, 0.9, 0.93, 0.95, 0.965, 0.98, 0.99, 1)
+BANDS = (1, 1.3, 1.7, 2.2, 3, 4.5, 7, 12, 25, 70)
 FOCUS = (0.93, 0.95, 0.965, 0.98, 0.99)
 GENERATIONS = 6
 BISECTIONS = 5
@@ -42,6 +43,15 @@ def cheapest(points: Sequence[Point], accuracy: float, errors: float = 0.0) -> P
 def operating_point(points: Sequence[Point], target_accuracy: float) -> Point:
     """The point to run at. The margin offsets the luck in picking the best of many trials."""
     return cheapest(points, target_accuracy, errors=1.0)
+
+
+def _best_in_each_band(points: Sequence[Point], cost: float) -> list[Point]:
+    """The most accurate point in each band of costs above `cost`.
+
+    Validation can be easier than the test, so a curve needs points past those that suffice there.
+    """
+    band = np.searchsorted(cost * np.array(BANDS), [point.cost for point in points])
+    return [cheapest([p for p, b in zip(points, band, strict=True) if b == i], 1) for i in sorted(set(band) - {0})]
 
 
 def _bisect(tracker: Tracker, course: Course, point: Point, target: float) -> list[Point]:
@@ -99,8 +109,9 @@ def tune(tracker: Tracker, course: Course, begin: Sequence[Point] = ()) -> list[
         attempt(rng.random((trials, len(size))) ** 1.5 * (size - 1), trials // 4 - len(tried) // 2)
     for left in range(GENERATIONS, 0, -1):
         points = list(tried.values())
-        parents = np.array([rungs_of(cheapest(points, level)) for level in (target, *FOCUS)])
-        parents = np.resize(parents, (4 * trials, len(size)))
+        leaders = [cheapest(points, level) for level in (target, *FOCUS)]
+        leaders += _best_in_each_band(points, leaders[0].cost)[left % 2 :: 2]
+        parents = np.resize([rungs_of(point) for point in leaders], (4 * trials, len(size)))
         moved = rng.random(parents.shape) < 1.7 / len(size)
         stride = rng.choice([-1, 1], parents.shape) * rng.geometric(
             0.7 - 0.06 * left, parents.shape
@@ -110,11 +121,7 @@ def tune(tracker: Tracker, course: Course, begin: Sequence[Point] = ()) -> list[
     points += _bisect(tracker, course, operating_point(points, target), target)
     best = [cheapest(points, level) for level in (*LEVELS, target)]
     best += [operating_point(points, level) for level in (0.95, 0.98, target)]
-    # A small validation set is soon got all right, so the curve goes on through dearer settings.
-    top = cheapest(points, LEVELS[-2])
-    for factor in (1.5, 2.5, 5):
-        if dearer := [point for point in points if point.cost >= factor * top.cost]:
-            best.append(cheapest(dearer, top.accuracy))
+    best += _best_in_each_band(points, cheapest(points, min(target, 0.95)).cost)
     return sorted({id(p): p for p in best}.values(), key=lambda p: (p.cost, p.accuracy))
 
 

@@ -87,6 +87,7 @@ def along_a_route(name: str, result: Result) -> Figure:
         ax.plot(time, shown[f"best_{end}"], "k.", ms=2.5, label="true best")
         ax.vlines(time[shown.swept], 0, 1, transform=ax.get_xaxis_transform(), color="0.7", lw=0.6)
         ax.set_ylabel(f"{end} beam")
+        ax.yaxis.get_major_locator().set_params(integer=True)
     axes[-1].set_xlabel(f"Slot of route {route}, tracked by {name} (grey lines are full sweeps)")
     figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False

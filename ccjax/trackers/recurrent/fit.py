@@ -11,7 +11,7 @@ from jaxtyping import Array
 from pydantic import Field
 
 from ccjax.chart.losses import triplet
-from ccjax.settings import Count, NonNegative, Positive, Settings
+from ccjax.settings import Count, NonNegative, Positive, Settings, Share
 from ccjax.survey.sweeps import Sweeps
 from ccjax.trackers import step
 from ccjax.trackers.contract import basics
@@ -20,6 +20,7 @@ from ccjax.trackers.recurrent.rehearsal import (
     Lane,
     Round,
     Site,
+    led_astray,
     new_lane,
     rehearse,
     running,
@@ -45,6 +46,7 @@ class Options(Settings):
     learning_rate: Positive = 6e-3
     weight_decay: NonNegative = 0.15
     triplet: NonNegative = 0.1
+    astray: Share = 0.1  # of episodes, in each block of rounds
     history: bool = True
     closed_loop: bool = True
     table: bool = True
@@ -97,16 +99,17 @@ def _optimiser(rate: Any, decay: Any) -> Any:
 
 
 @partial(jax.jit, donate_argnames="lanes")
-def _rehearse(tracker: Recurrent, site: Site, lanes: Lane, key: Array, anew: Array) -> Any:
+def _rehearse(tracker: Recurrent, site: Site, lanes: Lane, key: Array, anew: Array, astray: Array) -> Any:
     """Restart some episodes, and play ROUNDS rounds of all."""
-    restart, fresh, play = jax.random.split(key, 3)
+    fate, fresh, play = jax.random.split(key, 3)
 
-    def renew(lane: Lane, key: Array, drawn: Array) -> Lane:
-        return step.choose(drawn | anew | ~running(site, lane), new_lane(tracker, site, key), lane)
+    def renew(lane: Lane, key: Array, draw: Array) -> Lane:
+        lane = step.choose(draw > 1 - astray, led_astray(site, lane, key), lane)
+        ends = (draw < RESTART) | anew | ~running(site, lane)
+        return step.choose(ends, new_lane(tracker, site, key), lane)
 
     count = BATCH * BATCHES
-    drawn = jax.random.bernoulli(restart, RESTART, (count,))
-    lanes = jax.vmap(renew)(lanes, jax.random.split(fresh, count), drawn)
+    lanes = jax.vmap(renew)(lanes, jax.random.split(fresh, count), jax.random.uniform(fate, (count,)))
     one = jax.vmap(partial(rehearse, tracker, site))
     after, rounds = jax.lax.scan(one, lanes, jax.random.split(play, (ROUNDS, count)))
     return after, (lanes.state.memory.state, rounds)
@@ -158,7 +161,7 @@ def train(
     def run(carry: tuple[Any, Any, Lane], index: int) -> Any:
         params, adam, lanes = carry
         draw = jax.random.fold_in(key, index)
-        lanes, played = _rehearse(student.replace(params=params), site, lanes, draw, index == 0)
+        lanes, played = _rehearse(student.replace(params=params), site, lanes, draw, index == 0, options.astray)
         terms = []
         for done in range(index * cycle, (index + 1) * cycle):
             share = done / (cycles * cycle)

@@ -19,6 +19,7 @@ from ccjax.trackers.recurrent.tracker import Recurrent
 
 LABELS = 12
 NEAR = 9
+LOOKALIKES = 48
 SOFTNESS_DB = 0.2
 BEATEN_DB = 1.2  # a little over the tolerance, since the labelling sweep is noisy too
 SHARED_ROWS = 4096  # smaller surveys are padded to this, and so share their compiled programs
@@ -47,6 +48,7 @@ class Episode(NamedTuple):
     """One altered copy of part of a route."""
 
     row: Array
+    since: Array  # the slot that played `row`
     speed: Array  # rows a slot; negative runs backwards
     remembered: Array  # how many of the site's likely pairs the tracker may know
     gain_db: Array
@@ -107,14 +109,29 @@ def new_lane(tracker: Recurrent, site: Site, key: Array) -> Lane:
         "patience": jnp.float32(16),
     }
     error_db = 2 * (1 - next(draws) / NOISIER).clip(0)
-    episode = Episode(row, speed, remembered, 2.5 * jax.random.normal(normal), error_db, knobs)
+    episode = Episode(row, jnp.int32(0), speed, remembered, 2.5 * jax.random.normal(normal), error_db, knobs)
     state = step.start(tracker, next(draws) > UNACQUIRED)
     return Lane(episode, state, step.no_readings(tracker))
 
 
+def led_astray(site: Site, lane: Lane, key: Array) -> Lane:
+    """Move an episode, unannounced, to a place where its pair reads much the same.
+
+    This is how a link is lost silently: the served path carries on while a better one appears.
+    The survey's own cases are few and are soon learnt by heart.
+    """
+    rows, link = jax.random.randint(key, (LOOKALIKES,), 0, site.rows), lane.state.link
+    power_db = site.data.power_db(rows, link.last_pair)
+    hidden = site.data.power_db(rows, site.data.top[rows, 0]) > power_db + 3
+    unlike_db = jnp.nan_to_num(jnp.abs(power_db + lane.episode.gain_db - link.last_db), nan=99)
+    unlike_db += 99 * ~(hidden & site.usable[rows])
+    moved = lane.episode._replace(row=rows[unlike_db.argmin()], since=link.slot)
+    return lane._replace(episode=step.choose(unlike_db.min() < 4, moved, lane.episode))
+
+
 def _row(site: Site, episode: Episode, slot: Array) -> tuple[Array, Array]:
     """The row that a slot of an episode plays, and whether the span still lasts."""
-    row = episode.row + (episode.speed * slot).astype(int)
+    row = episode.row + (episode.speed * (slot - episode.since)).astype(int)
     inside = jnp.clip(row, site.first[episode.row], site.last[episode.row])
     return inside, inside == row
 

@@ -45,6 +45,11 @@ class Memory(NamedTuple):
     table: Any  # what sweeps found in service, or None
 
 
+def _price(knobs: Knobs, memory: Memory) -> Array:
+    """A link that has seemed lost for a while will stay lost, so a probe is then worth more."""
+    return knobs["price"] / (1 + knobs.get("urgency", 0) * memory.suspicion**2)
+
+
 class Recurrent(Tracker):
     """`price` is the least chance that is worth a probe. Round one asks `thrift` times as much,
     since round two can mend its misses. `lost` is the suspicion that is worth a sweep; no rung of
@@ -123,7 +128,7 @@ class Recurrent(Tracker):
             )
             ballots.append((learnt, trust))
         chance = tally(self.grid.pairs, *ballots) * jnp.where(second, memory.doubt, 1)
-        threshold = jnp.where(second | (link.pair < 0), 1, knobs["thrift"]) * knobs["price"]
+        threshold = jnp.where(second | (link.pair < 0), 1, knobs["thrift"]) * _price(knobs, memory)
         return memory._replace(place=place), likeliest(chance, threshold, self.width, ~second)
 
     def cue(self, knobs: Knobs, link: Link, notes: senses.Notes, seen: Readings) -> Cue:
@@ -144,7 +149,7 @@ class Recurrent(Tracker):
         state = self.advance(memory.state[None], perceived[None], heard[None], first[None])[0]
         point = self._one("point", state)
         doubt, lost = jax.nn.sigmoid(self._one("doubts", point))
-        again = (doubt > 2 * knobs["price"]) & (link.round < knobs["max_rounds"]) & ~seen.swept
+        again = (doubt > 2 * _price(knobs, memory)) & (link.round < knobs["max_rounds"]) & ~seen.swept
         counts = ~again & (link.power_db > UNHEARD_DB)
         suspicion = jnp.where(counts, SUSPICION_KEPT * memory.suspicion + lost, memory.suspicion)
         suspicion = jnp.where(seen.swept, 0, suspicion)

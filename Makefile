@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := .uv/bin/uv
+
+.PHONY: run test lint setup llvm results
+
+run: setup
+	$(BIN)/python -m ccjax.train +exp=raytrace
+
+test: setup llvm
+	$(BIN)/python -m pytest -n 2 --dist loadgroup
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# DEEPSENSE is a folder with scenarios 1, 2, 4, 6 and 8.
+results: setup llvm
+	$(BIN)/python benchmarks/results.py $(DEEPSENSE)
+
+setup: .venv/.synced
+
+.venv/.synced: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --locked --all-extras --python "$$($(PYTHON) -c 'import sys; print(sys.executable if sys.version_info >= (3, 11) else "3.11")')"
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet uv
+
+# Only ray tracing needs LLVM. Without apt, the last line says what to install.
+llvm: setup
+	@if ! $(BIN)/python -m ccjax.raytrace.llvm 2>/dev/null && command -v apt-get >/dev/null; then \
+		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$sudo apt-get update -qq; \
+		for version in 19 20 18 17; do $$sudo apt-get install -y -qq libllvm$$version && break; done; \
+	fi
+	@$(BIN)/python -m ccjax.raytrace.llvm

@@ -1,0 +1,2 @@
+momentum:
+  _target_: momentum.fit

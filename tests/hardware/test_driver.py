@@ -1,0 +1,148 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file
+
+from ccjax import experiment
+from ccjax.driver import Driver
+from ccjax.errors import InputError
+from ccjax.hardware import bundle, exporter
+from ccjax.hardware.beam_table import beam_table, quantise
+from ccjax.hardware.flat_step import flat_step
+from ccjax.run_folder import load_job, load_models, load_sample
+from ccjax.survey.load import load_survey
+from ccjax.survey.splits import split
+
+NAMES = ["recurrent", "paper"]
+
+
+def reader(power_db):
+    return lambda pairs: power_db[pairs[:, 0], pairs[:, 1]]
+
+
+@pytest.fixture(scope="module")
+def route(run):
+    return max(load_sample(run)[0], key=lambda route: route.max(axis=(1, 2)).min())
+
+
+def drive(driver, route):
+    return [driver.step(reader(power_db)) for power_db in route]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_driver_serves_what_the_closed_loop_serves(bundles, run, name):
+    from dataclasses import replace
+
+    job, driver = load_job(run), Driver.load(bundles / name)
+    survey = load_survey(job)
+    course = replace(experiment.courses(job, survey, split(survey, job.data))[1], all_in=True)
+    _, records = course.records(load_models(run)[name].tracker, driver.manifest["knobs"])
+    expected = survey.book.indices(records.served[:128])
+    assert (drive(driver, load_sample(run)[0][0]) == expected).all(axis=1).mean() > 0.97
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_recorded_steps_replay(bundles, name):
+    session, steps = Driver.load(bundles / name).session, load_file(bundles / name / "replay.safetensors")
+    outputs = session.run(bundle.OUTPUTS, {key: steps[key][9] for key in bundle.INPUTS})
+    for key, output in zip(bundle.OUTPUTS, outputs, strict=True):
+        np.testing.assert_allclose(output, steps[key][9], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_failed_readings_hold_the_last_pair_and_teach_nothing(bundles, route, name, tmp_path):
+    driver = Driver.load(bundles / name)
+    assert driver.step(lambda pairs: np.full(len(pairs), np.nan)) == (0, 0)
+    assert not driver.linked
+    last = drive(driver, route[:20])[-1]
+    driver.save(tmp_path / "before")
+    for failure in (np.nan, np.inf, -np.inf, None) * 10:
+        assert driver.step(lambda pairs, value=failure: [value] * len(pairs)) == last
+    driver.save(tmp_path / "after")
+    assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
+
+
+def test_an_exception_from_measure_undoes_the_slot(bundles, route):
+    driver, served = Driver.load(bundles / "recurrent"), []
+    for power_db in route[:40]:
+        calls = iter([reader(power_db - 40)])
+        try:
+            driver.step(lambda pairs, calls=calls: next(calls)(pairs)[:0])
+        except ValueError:
+            served.append(driver.step(reader(power_db)))
+    assert served == drive(Driver.load(bundles / "recurrent"), route[:40])
+
+
+def test_what_is_learnt_survives_reset_saving_and_a_kill(bundles, route, tmp_path):
+    driver, learnt = Driver.load(bundles / "paper"), tmp_path / "learnt"
+    driver.save(learnt)
+    blank = learnt.read_bytes()
+    steady = route[10]
+    drive(driver, [steady, *[np.roll(steady - 50 * (steady < steady.max()), 8, axis=0)] * 6])
+    driver.reset()
+    driver.save(learnt)
+    saved = learnt.read_bytes()
+    assert saved != blank
+    code = f"""
+import os, sys
+from ccjax.driver import Driver
+driver = Driver.load({str(bundles / "paper")!r})
+assert not {{"jax", "jaxlib", "sionna", "drjit"}} & set(sys.modules)
+os.fsync = lambda _: os.kill(os.getpid(), 9)
+driver.save({str(learnt)!r})
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -9
+    Driver.load(bundles / "paper", learnt).save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == saved
+    with pytest.raises(InputError, match="another model"):
+        Driver.load(bundles / "recurrent", learnt)
+
+
+@pytest.mark.parametrize("name", [bundle.MANIFEST, *bundle.FILES])
+def test_a_damaged_bundle_is_refused(bundles, name, tmp_path):
+    path = shutil.copytree(bundles / "paper", tmp_path / "copy") / name
+    path.write_bytes(path.read_bytes().replace(b"0", b"1", 1))
+    with pytest.raises(InputError, match=f"damaged: {name}"):
+        Driver.load(path.parent)
+
+
+def test_a_newer_bundle_is_refused(tmp_path):
+    (tmp_path / bundle.MANIFEST).write_text(json.dumps({"version": 2}))
+    with pytest.raises(InputError, match="needs a newer ccjax"):
+        Driver.load(tmp_path)
+
+
+def test_export_spares_other_files_and_the_old_bundle_if_it_fails(bundles, tmp_path):
+    folder = shutil.copytree(bundles / "paper", tmp_path / "copy")
+    with pytest.raises(KeyboardInterrupt), bundle.replacing(folder):
+        raise KeyboardInterrupt
+    assert list(tmp_path.iterdir()) == [folder]
+    Driver.load(folder)
+    (folder / "notes.txt").touch()
+    with pytest.raises(InputError, match=r"notes\.txt"):
+        bundle.check_destination(folder)
+
+
+def test_the_replay_catches_a_step_that_differs(bundles, run, route):
+    driver = Driver.load(bundles / "paper")
+    other = flat_step(load_models(run)["paper"], driver.manifest["knobs"] | {"share": 0.9})
+    with pytest.raises(InputError, match="disagree"):
+        exporter.replay(driver, other, [route[:30]])
+
+
+def test_the_phases_steer_where_the_angles_say(bundles):
+    beams = pd.read_csv(bundles / "paper" / "beams.csv").query("side == 'tx'")
+    phases = np.deg2rad(beams.filter(like="phase_deg").to_numpy())
+    arriving = np.pi * np.sin(np.deg2rad(beams.azimuth_deg.to_numpy()))[:, None] * np.arange(16)
+    np.testing.assert_allclose(np.abs(np.exp(1j * (phases + arriving)).mean(axis=1)), 1, atol=1e-5)
+
+
+def test_the_quantising_loss_matches_its_closed_form(run):
+    codewords = np.exp(2j * np.pi * np.random.default_rng(0).random((1, 20_000)))
+    assert quantise(codewords, 2)[1][0] == pytest.approx(-20 * np.log10(np.sinc(1 / 4)), abs=0.02)
+    assert "phase_deg_0" not in beam_table(load_models(run)["paper"].book)

@@ -1,0 +1,62 @@
+"""Record, train, export and track against the emulated rig, through the real adapters."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+FAULTS = {"drop": 70, "stall": 80, "disconnect": 90, "clip": 100}
+
+
+@pytest.fixture(scope="module")
+def street(tmp_path_factory):
+    """One path that swings across six beams, and back, on each of twelve routes."""
+    slot, phase = np.arange(120), np.random.default_rng(0).uniform(0, 7, (12, 1))
+    azimuth = (35 * np.sin(slot / 9 + phase)).reshape(-1, 1)
+    zero = 0 * azimuth
+    angles = {"departure_azimuth_deg": azimuth, "arrival_azimuth_deg": zero + 180}
+    angles |= {"departure_elevation_deg": zero, "arrival_elevation_deg": zero}
+    path = tmp_path_factory.mktemp("street") / "paths.npz"
+    np.savez(path, gain=zero + 1e-5, delay_s=zero, route=np.arange(12).repeat(120), **angles)
+    return [f"data.path={path}", "radio.tx.columns=6", "radio.rx.columns=2"]
+
+
+def test_record_train_export_and_track_through_faults(cli, background, street, short, tmp_path):
+    rig, survey = tmp_path / "rig" / "rig.yaml", tmp_path / "survey.npz"
+    faults = [f"faults.{name}=[{slot}]" for name, slot in FAULTS.items()]
+    with background("emulate", f"out={rig.parent}", *street, *faults, ready=rig.exists):
+        cli("record", f"rig={rig}", f"out={survey}", "routes=10", "slots=36")
+        assert "it exists" in cli("record", f"rig={rig}", f"out={survey}", fails=True)
+        data = f"data.path={survey}", f"data.beam_book={rig.parent / 'beams.csv'}", "data.test_share=0"
+        cli("train", "+exp=measured", *data, *short, "rivals=[]", "report=false", "target_accuracy=0.98", f"hydra.run.dir={tmp_path}/run")
+        cli("export", f"run={tmp_path}/run", f"out={tmp_path}/bundle")
+        cli("track", f"bundle={tmp_path}/bundle", f"rig={rig}", "route=11", "slots=120", "period_s=0", f"log={tmp_path}/log.csv")
+    truth = pd.read_csv(rig.parent / "truth.csv")
+    recorded, tracked = truth[truth.route < 10], truth[truth.route == 11].set_index("slot")
+    best_db = np.nanmax(np.load(survey)["power_db"], axis=(1, 2))
+    assert (np.abs(best_db - recorded.best_dbm) < 0.2).mean() > 0.97
+    good = tracked.best_dbm - tracked.served_dbm <= 1
+    assert good.mean() > 0.85
+    assert all(good.loc[slot + 1 : slot + 3].any() for slot in FAULTS.values())
+    log = pd.read_csv(tmp_path / "log.csv")
+    probes = log[log.event == "probe"]
+    assert len(log) - len(probes) == 120
+    assert len(probes) < 120 * 6
+    assert probes[probes.slot.isin([80, 90, 100])].power_db.isna().all()
+
+
+def test_ctrl_c_keeps_the_survey_the_log_and_the_table(background, bundles, paths_file, tmp_path):
+    rig, truth = tmp_path / "rig.yaml", tmp_path / "truth.csv"
+
+    def slots_played(count):
+        return lambda: truth.read_text().count("\n") > count
+
+    radio = f"data.path={paths_file}", "radio.tx.columns=16", "radio.rx.columns=4", "condition=posture"
+    with background("emulate", f"out={tmp_path}", *radio, ready=rig.exists):
+        with background("record", f"rig={rig}", f"out={tmp_path}/survey.npz", ready=slots_played(2)):
+            pass
+        outputs = f"log={tmp_path}/log.csv", f"learnt={tmp_path}/learnt"
+        with background("track", f"bundle={bundles}/paper", f"rig={rig}", *outputs, ready=slots_played(30)):
+            pass
+    assert np.isfinite(np.load(tmp_path / "survey.npz")["power_db"][:2]).mean() > 0.9
+    assert (pd.read_csv(tmp_path / "log.csv").event == "serve").sum() >= 20
+    assert (tmp_path / "learnt").exists()

@@ -1,0 +1,17 @@
+import json
+from pathlib import Path
+
+import numpy as np
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def test_a_tracker_from_outside_trains_saves_and_evaluates(cli, drifting, tmp_path, monkeypatch):
+    np.savez(tmp_path / "survey.npz", **drifting())
+    monkeypatch.setenv("PYTHONPATH", str(EXAMPLES))
+    mine = "--config-dir", EXAMPLES / "conf", "+trackers@trackers=momentum", "tracker=momentum"
+    data = "+exp=measured", f"data.path={tmp_path}/survey.npz", "rivals=[hold]", "report=false"
+    cli("train", *mine, *data, f"hydra.run.dir={tmp_path}/run")
+    figures = json.loads((tmp_path / "run" / "metrics.json").read_text())
+    assert figures["momentum"]["probes_at_target"] <= 3 < figures["hold"]["probes_at_target"]
+    assert "momentum" in cli("evaluate", f"run={tmp_path}/run", "rivals=[]", "max_rounds=1")
