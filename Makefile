@@ -21,9 +21,14 @@ results: setup llvm
 
 setup: .venv/.synced
 
-.venv/.synced: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --locked --all-extras --python "$$($(PYTHON) -c 'import sys; print(sys.executable if sys.version_info >= (3, 11) else "3.11")')"
+.venv/.synced: pyproject.toml constraints.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable if sys.version_info >= (3, 11) else "3.11")')" .venv
+	$(UV) pip install --quiet --python .venv --constraints constraints.txt --group dev --editable '.[hardware,sweeps]'
 	touch $@
+
+pins: | $(UV)
+	$(UV) pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras --group dev \
+		--no-annotate --custom-compile-command 'make pins' pyproject.toml --output-file constraints.txt
 
 $(UV):
 	$(PYTHON) -m venv .uv

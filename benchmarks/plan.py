@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from jobs import Plan
+
 SCENES = "munich", "florence", "etoile"
 SURVEYS = 1, 2, 4, 6, 8
 SEEDS = 0, 1, 2
@@ -33,6 +35,7 @@ ABLATIONS = {
     "4 axes": ["axes=4"],
     "8 axes": ["axes=8"],
 }
+ONE_ROUND = "Without the second round"
 ABLATION_STEPS = 1500
 PAPER_VARIANTS = {
     "Default": [],
@@ -54,56 +57,54 @@ def slug(name: str) -> str:
     )
 
 
-def plan(out: Path, deepsense: Path) -> dict[str, list[str]]:
-    """Each run's module and overrides. A run that has `run=` needs that one to finish first."""
+def _survey(deepsense: Path, number: int) -> Path:
+    suffix = ".npz" if any(deepsense.glob("*.npz")) else ""
+    (path,) = deepsense.glob(f"[sS]cenario{number}{suffix}")
+    return path
+
+
+def _sites(deepsense: Path, seed: int) -> Plan:
+    """Later seeds repeat the rivals that can be best, which the first seed shows."""
+    runs, common = {}, [f"seed={seed}", *BRIEF]
+    for scene in SCENES:
+        rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,fingerprint2]"
+        runs[f"{scene}-{seed}"] = ["train", f"scene={scene}", rivals, *SPLIT, *common]
+    for number in SURVEYS:
+        rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,lstm,ekf,neighbour]"
+        data = f"data.path={_survey(deepsense, number)}", "target_accuracy=0.95"
+        runs[f"deepsense{number}-{seed}"] = ["train", *data, rivals, *common]
+    return runs
+
+
+def _ablations(out: Path) -> Plan:
     runs = {}
-    for seed in SEEDS:
-        # Later seeds repeat the rivals that can be best, which the first seed shows.
-        for scene in SCENES:
-            rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,fingerprint2]"
-            extent = [] if (scene, seed) == ("munich", 0) else BRIEF
-            runs[f"{scene}-{seed}"] = [
-                "train",
-                f"scene={scene}",
-                rivals,
-                f"seed={seed}",
-                *SPLIT,
-                *extent,
-            ]
-        for number in SURVEYS:
-            (path,) = (
-                deepsense.glob(f"[sS]cenario{number}.npz")
-                if any(deepsense.glob("*.npz"))
-                else deepsense.glob(f"[sS]cenario{number}")
-            )
-            rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,lstm,ekf,neighbour]"
-            runs[f"deepsense{number}-{seed}"] = [
-                "train",
-                f"data.path={path}",
-                rivals,
-                f"seed={seed}",
-                "target_accuracy=0.95",
-                *BRIEF,
-            ]
-    at_95 = [STRONGEST, "target_accuracy=0.95"]
+    for name, changes in ABLATIONS.items():
+        options = [f"++trackers.recurrent.{x}" for x in (f"steps={ABLATION_STEPS}", *changes)]
+        runs[slug(f"ablation {name}")] = ["train", *options, *SPLIT, *BRIEF]
+    whole = f"run={out / slug('ablation All of it')}"
+    runs[slug(f"ablation {ONE_ROUND}")] = ["evaluate", whole, "max_rounds=1", *BRIEF]
+    return runs
+
+
+def _conditions(out: Path) -> Plan:
+    runs, at_95 = {}, [STRONGEST, "target_accuracy=0.95"]
     for name, changes in RETRAINED.items():
         runs[slug(name)] = ["train", *at_95, *SPLIT, *changes]
-    withheld = f"run={out / slug('Withheld squares')}"
-    runs[slug(STRICT)] = ["evaluate", withheld, "data.withheld_from_validation=true", *BRIEF]
+    munich, withheld = (f"run={out / name}" for name in ("munich-0", slug("Withheld squares")))
     for name, changes in CONDITIONS.items():
-        runs[slug(name)] = ["evaluate", f"run={out / 'munich-0'}", *at_95, *changes, *BRIEF]
-    for name, changes in ABLATIONS.items():
-        options = [
-            f"++trackers.recurrent.{change}" for change in (f"steps={ABLATION_STEPS}", *changes)
-        ]
-        extent = ["all_in=false"] if name in ("All of it", "Without the triplet loss") else BRIEF
-        runs[slug(f"ablation {name}")] = ["train", *options, *SPLIT, *extent]
-    runs["ablation-one-round"] = [
-        "evaluate",
-        f"run={out / slug('ablation All of it')}",
-        "max_rounds=1",
-        *BRIEF,
-    ]
+        runs[slug(name)] = ["evaluate", munich, *at_95, *changes, *BRIEF]
+    runs["all-in"] = ["evaluate", munich, *at_95, "all_in=true"]
+    runs[slug(STRICT)] = ["evaluate", withheld, "data.withheld_from_validation=true", *BRIEF]
+    without = "++trackers.recurrent.table=false", "target_accuracy=0.95"
+    runs["withheld-without-table"] = ["train", *without, *SPLIT, *RETRAINED["Withheld squares"]]
+    return runs
+
+
+def plan(out: Path, deepsense: Path) -> Plan:
+    """Every run, in an order that keeps all cores busy."""
+    runs = _ablations(out) | _sites(deepsense, 0) | _conditions(out)
     for name, changes in list(PAPER_VARIANTS.items())[1:]:
         runs[slug(f"paper {name}")] = ["train", "tracker=paper", *changes, *SPLIT, *BRIEF]
-    return runs
+    for seed in SEEDS[1:]:
+        runs |= _sites(deepsense, seed)
+    return {name: [*command, "report=false"] for name, command in runs.items()}

@@ -16,11 +16,15 @@ class Momentum(Tracker):
     def ladders(self) -> Ladders:
         return RECOVERY | {"count": COUNTS}
 
-    def propose(self, knobs: Knobs, link: Link, memory: Any, position_m: Array) -> tuple[Any, Array]:
+    def propose(
+        self, knobs: Knobs, link: Link, memory: Any, position_m: Array
+    ) -> tuple[Any, Array]:
         move = self.grid.offset(link.earlier_pair, link.last_pair).clip(-1, 1)
         ahead = self.grid.move(link.last_pair, jnp.where(link.earlier_pair < 0, 0, move))
         centre = jnp.where(ahead < 0, link.last_pair, ahead)
-        return memory, first(self.grid.move(centre, self.grid.nearest_offsets(self.width)), knobs["count"])
+        return memory, first(
+            self.grid.move(centre, self.grid.nearest_offsets(self.width)), knobs["count"]
+        )
 
 
 def fit(sweeps: Sweeps, seed: int, options: Settings) -> tuple[Momentum, History]:

@@ -14,6 +14,7 @@ BANDS = (1, 1.3, 1.7, 2.2, 3, 4.5, 7, 12, 25, 70)
 FOCUS = (0.93, 0.95, 0.965, 0.98, 0.99)
 GENERATIONS = 6
 BISECTIONS = 5
+MARGIN = 1.645  # standard errors: a one-sided bound at 95%
 TUNED_SLOTS = 200_000  # for each knob, unless `tuning_trials` says otherwise
 
 
@@ -42,7 +43,7 @@ def cheapest(points: Sequence[Point], accuracy: float, errors: float = 0.0) -> P
 
 def operating_point(points: Sequence[Point], target_accuracy: float) -> Point:
     """The point to run at. The margin offsets the luck in picking the best of many trials."""
-    return cheapest(points, target_accuracy, errors=1.0)
+    return cheapest(points, target_accuracy, errors=MARGIN)
 
 
 def _best_in_each_band(points: Sequence[Point], cost: float) -> list[Point]:
@@ -51,7 +52,10 @@ def _best_in_each_band(points: Sequence[Point], cost: float) -> list[Point]:
     Validation can be easier than the test, so a curve needs points past those that suffice there.
     """
     band = np.searchsorted(cost * np.array(BANDS), [point.cost for point in points])
-    return [cheapest([p for p, b in zip(points, band, strict=True) if b == i], 1) for i in sorted(set(band) - {0})]
+    return [
+        cheapest([p for p, b in zip(points, band, strict=True) if b == i], 1)
+        for i in sorted(set(band) - {0})
+    ]
 
 
 def _bisect(tracker: Tracker, course: Course, point: Point, target: float) -> list[Point]:
@@ -63,7 +67,7 @@ def _bisect(tracker: Tracker, course: Course, point: Point, target: float) -> li
     for _ in range(BISECTIONS):
         middle = [point.setting | {tracker.dial: (low + high) / 2}]
         tried += _points(middle, course.tally(tracker, middle))
-        if tried[-1].accuracy - tried[-1].error >= target:
+        if tried[-1].accuracy - MARGIN * tried[-1].error >= target:
             high = (low + high) / 2
         else:
             low = (low + high) / 2

@@ -30,7 +30,9 @@ def test_frames_follow_their_templates():
 
 
 def test_an_old_acknowledgement_does_not_confirm_a_new_beam(pty):
-    settings = ArraySettings(port=str(pty.link), frame="lo", acknowledgement="06", index_base=1, attempts=1)
+    settings = ArraySettings(
+        port=str(pty.link), frame="lo", acknowledgement="06", index_base=1, attempts=1
+    )
     with closing(SerialArray(settings)) as array:
         pty.write(b"\x06")
         time.sleep(0.1)
@@ -41,12 +43,16 @@ def test_an_old_acknowledgement_does_not_confirm_a_new_beam(pty):
 def test_posture_frames_are_found_among_others():
     assert wt901.encode(np.array([0, 0, np.pi / 2])) == YAW_90
     corrupt = YAW_90[:3] + b"\x01" + YAW_90[4:]
-    np.testing.assert_allclose(wt901.latest(b"\x55\x51" + YAW_90 + corrupt + YAW_90[:6]), [0, 0, np.pi / 2])
+    np.testing.assert_allclose(
+        wt901.latest(b"\x55\x51" + YAW_90 + corrupt + YAW_90[:6]), [0, 0, np.pi / 2]
+    )
     assert wt901.latest(corrupt) is None
 
 
 def test_the_sensor_skips_stale_frames_and_reports_the_turn(pty):
-    with closing(wt901.Wt901(wt901.PostureSettings(port=str(pty.link), max_age_s=0.01, timeout_s=5))) as sensor:
+    with closing(
+        wt901.Wt901(wt901.PostureSettings(port=str(pty.link), max_age_s=0.01, timeout_s=5))
+    ) as sensor:
         turns = []
         for frame in (wt901.encode(np.zeros(3)), YAW_90):
             pty.write(wt901.encode(np.ones(3)))
@@ -56,7 +62,9 @@ def test_the_sensor_skips_stale_frames_and_reports_the_turn(pty):
     np.testing.assert_allclose(turns, [np.eye(3), [[0, -1, 0], [1, 0, 0], [0, 0, 1]]], atol=1e-9)
 
 
-@pytest.mark.parametrize(("amplitude", "expected"), [(0.1, -20), (1.0, np.nan), (np.nan, np.nan), (0, np.nan)])
+@pytest.mark.parametrize(
+    ("amplitude", "expected"), [(0.1, -20), (1.0, np.nan), (np.nan, np.nan), (0, np.nan)]
+)
 def test_the_meter_skips_its_backlog_and_fails_bad_samples(amplitude, expected):
     level, stop = [0.5], threading.Event()
     with zmq.Context.instance().socket(zmq.PUB) as sink:
@@ -68,7 +76,9 @@ def test_the_meter_skips_its_backlog_and_fails_bad_samples(amplitude, expected):
 
         publisher = threading.Thread(target=publish)
         publisher.start()
-        with closing(ZmqMeter(MeterSettings(address=address, sample_rate_hz=1e5, timeout_s=2))) as meter:
+        with closing(
+            ZmqMeter(MeterSettings(address=address, sample_rate_hz=1e5, timeout_s=2))
+        ) as meter:
             first = meter.power_db()
             time.sleep(0.3)
             level[0] = amplitude
@@ -76,12 +86,19 @@ def test_the_meter_skips_its_backlog_and_fails_bad_samples(amplitude, expected):
             stop.set()
             publisher.join()
             meter.settings = meter.settings.model_copy(update={"timeout_s": 0.05})
-            np.testing.assert_allclose([first, second, meter.power_db()], [-6.02, expected, np.nan], atol=0.01)
+            np.testing.assert_allclose(
+                [first, second, meter.power_db()], [-6.02, expected, np.nan], atol=0.01
+            )
 
 
 def has_gnu_radio():
     python = Path("/usr/bin/python3")
-    return python.exists() and not subprocess.run([python, "-c", "import gnuradio.zeromq"], capture_output=True).returncode
+    return (
+        python.exists()
+        and not subprocess.run(
+            [python, "-c", "import gnuradio.zeromq"], capture_output=True
+        ).returncode
+    )
 
 
 @pytest.mark.skipif(not has_gnu_radio(), reason="GNU Radio is not installed")
@@ -90,7 +107,12 @@ def test_the_meter_follows_a_real_flowgraph(tmp_path):
     flowgraph = Path(__file__).parents[2] / "examples" / "usrp_flowgraph.py"
     command = ["/usr/bin/python3", flowgraph, "--tone", "0.5", "--address", address]
     meter = ZmqMeter(MeterSettings(address=address, timeout_s=5))
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as graph, closing(meter):
+    with (
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as graph,
+        closing(meter),
+    ):
         for amplitude, pause_s in [(0.1, 0.5), (0.01, 0), (0.3, 0), (0.02, 0.5), (0.2, 0.005)]:
             print(amplitude, file=graph.stdin, flush=True)
             graph.stdout.readline()

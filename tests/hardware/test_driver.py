@@ -48,7 +48,10 @@ def test_the_driver_serves_what_the_closed_loop_serves(bundles, run, name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_recorded_steps_replay(bundles, name):
-    session, steps = Driver.load(bundles / name).session, load_file(bundles / name / "replay.safetensors")
+    session, steps = (
+        Driver.load(bundles / name).session,
+        load_file(bundles / name / "replay.safetensors"),
+    )
     outputs = session.run(bundle.OUTPUTS, {key: steps[key][9] for key in bundle.INPUTS})
     for key, output in zip(bundle.OUTPUTS, outputs, strict=True):
         np.testing.assert_allclose(output, steps[key][9], atol=1e-4)

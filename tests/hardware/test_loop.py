@@ -26,10 +26,31 @@ def test_record_train_export_and_track_through_faults(cli, background, street, s
     with background("emulate", f"out={rig.parent}", *street, *faults, ready=rig.exists):
         cli("record", f"rig={rig}", f"out={survey}", "routes=10", "slots=36")
         assert "it exists" in cli("record", f"rig={rig}", f"out={survey}", fails=True)
-        data = f"data.path={survey}", f"data.beam_book={rig.parent / 'beams.csv'}", "data.test_share=0"
-        cli("train", "+exp=measured", *data, *short, "rivals=[]", "report=false", "target_accuracy=0.98", f"hydra.run.dir={tmp_path}/run")
+        data = (
+            f"data.path={survey}",
+            f"data.beam_book={rig.parent / 'beams.csv'}",
+            "data.test_share=0",
+        )
+        cli(
+            "train",
+            "+exp=measured",
+            *data,
+            *short,
+            "rivals=[]",
+            "report=false",
+            "target_accuracy=0.98",
+            f"hydra.run.dir={tmp_path}/run",
+        )
         cli("export", f"run={tmp_path}/run", f"out={tmp_path}/bundle")
-        cli("track", f"bundle={tmp_path}/bundle", f"rig={rig}", "route=11", "slots=120", "period_s=0", f"log={tmp_path}/log.csv")
+        cli(
+            "track",
+            f"bundle={tmp_path}/bundle",
+            f"rig={rig}",
+            "route=11",
+            "slots=120",
+            "period_s=0",
+            f"log={tmp_path}/log.csv",
+        )
     truth = pd.read_csv(rig.parent / "truth.csv")
     recorded, tracked = truth[truth.route < 10], truth[truth.route == 11].set_index("slot")
     best_db = np.nanmax(np.load(survey)["power_db"], axis=(1, 2))
@@ -50,12 +71,21 @@ def test_ctrl_c_keeps_the_survey_the_log_and_the_table(background, bundles, path
     def slots_played(count):
         return lambda: truth.read_text().count("\n") > count
 
-    radio = f"data.path={paths_file}", "radio.tx.columns=16", "radio.rx.columns=4", "condition=posture"
+    radio = (
+        f"data.path={paths_file}",
+        "radio.tx.columns=16",
+        "radio.rx.columns=4",
+        "condition=posture",
+    )
     with background("emulate", f"out={tmp_path}", *radio, ready=rig.exists):
-        with background("record", f"rig={rig}", f"out={tmp_path}/survey.npz", ready=slots_played(2)):
+        with background(
+            "record", f"rig={rig}", f"out={tmp_path}/survey.npz", ready=slots_played(2)
+        ):
             pass
         outputs = f"log={tmp_path}/log.csv", f"learnt={tmp_path}/learnt"
-        with background("track", f"bundle={bundles}/paper", f"rig={rig}", *outputs, ready=slots_played(30)):
+        with background(
+            "track", f"bundle={bundles}/paper", f"rig={rig}", *outputs, ready=slots_played(30)
+        ):
             pass
     assert np.isfinite(np.load(tmp_path / "survey.npz")["power_db"][:2]).mean() > 0.9
     assert (pd.read_csv(tmp_path / "log.csv").event == "serve").sum() >= 20

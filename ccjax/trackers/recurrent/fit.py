@@ -11,7 +11,7 @@ from jaxtyping import Array
 from pydantic import Field
 
 from ccjax.chart.losses import triplet
-from ccjax.settings import Count, NonNegative, Positive, Settings, Share
+from ccjax.settings import Count, NonNegative, Positive, Settings
 from ccjax.survey.sweeps import Sweeps
 from ccjax.trackers import step
 from ccjax.trackers.contract import basics
@@ -34,7 +34,8 @@ ROUNDS = 24
 BATCH = 32
 BATCHES = 8
 REUSE = 2
-RESTART = 0.2
+RESTART = 0.2  # of episodes, in each block of rounds
+ASTRAY = 0.1
 
 
 class Options(Settings):
@@ -46,7 +47,6 @@ class Options(Settings):
     learning_rate: Positive = 6e-3
     weight_decay: NonNegative = 0.15
     triplet: NonNegative = 0.1
-    astray: Share = 0.1  # of episodes, in each block of rounds
     history: bool = True
     closed_loop: bool = True
     table: bool = True
@@ -99,17 +99,19 @@ def _optimiser(rate: Any, decay: Any) -> Any:
 
 
 @partial(jax.jit, donate_argnames="lanes")
-def _rehearse(tracker: Recurrent, site: Site, lanes: Lane, key: Array, anew: Array, astray: Array) -> Any:
+def _rehearse(tracker: Recurrent, site: Site, lanes: Lane, key: Array, anew: Array) -> Any:
     """Restart some episodes, and play ROUNDS rounds of all."""
     fate, fresh, play = jax.random.split(key, 3)
 
     def renew(lane: Lane, key: Array, draw: Array) -> Lane:
-        lane = step.choose(draw > 1 - astray, led_astray(site, lane, key), lane)
+        lane = step.choose(draw > 1 - ASTRAY, led_astray(site, lane, key), lane)
         ends = (draw < RESTART) | anew | ~running(site, lane)
         return step.choose(ends, new_lane(tracker, site, key), lane)
 
     count = BATCH * BATCHES
-    lanes = jax.vmap(renew)(lanes, jax.random.split(fresh, count), jax.random.uniform(fate, (count,)))
+    lanes = jax.vmap(renew)(
+        lanes, jax.random.split(fresh, count), jax.random.uniform(fate, (count,))
+    )
     one = jax.vmap(partial(rehearse, tracker, site))
     after, rounds = jax.lax.scan(one, lanes, jax.random.split(play, (ROUNDS, count)))
     return after, (lanes.state.memory.state, rounds)
@@ -161,7 +163,7 @@ def train(
     def run(carry: tuple[Any, Any, Lane], index: int) -> Any:
         params, adam, lanes = carry
         draw = jax.random.fold_in(key, index)
-        lanes, played = _rehearse(student.replace(params=params), site, lanes, draw, index == 0, options.astray)
+        lanes, played = _rehearse(student.replace(params=params), site, lanes, draw, index == 0)
         terms = []
         for done in range(index * cycle, (index + 1) * cycle):
             share = done / (cycles * cycle)

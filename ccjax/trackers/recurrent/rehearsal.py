@@ -109,7 +109,9 @@ def new_lane(tracker: Recurrent, site: Site, key: Array) -> Lane:
         "patience": jnp.float32(16),
     }
     error_db = 2 * (1 - next(draws) / NOISIER).clip(0)
-    episode = Episode(row, jnp.int32(0), speed, remembered, 2.5 * jax.random.normal(normal), error_db, knobs)
+    episode = Episode(
+        row, jnp.int32(0), speed, remembered, 2.5 * jax.random.normal(normal), error_db, knobs
+    )
     state = step.start(tracker, next(draws) > UNACQUIRED)
     return Lane(episode, state, step.no_readings(tracker))
 

@@ -29,6 +29,7 @@ PRICES = tuple(np.r_[np.geomspace(0.3, 0.002, 18), 1e-3, 5e-4, 2e-4, 1e-4, 3e-5]
 REACH = 0.6
 TRUST = 0.5  # the share of the doubt that is laid on the table's pairs
 SUSPICION_KEPT = 0.9
+URGENCY = 3.0
 FIRST_AUDIT = 16  # slots without a usable signal before a sweep, whatever the network thinks
 NEXT_AUDIT = 128
 
@@ -47,7 +48,7 @@ class Memory(NamedTuple):
 
 def _price(knobs: Knobs, memory: Memory) -> Array:
     """A link that has seemed lost for a while will stay lost, so a probe is then worth more."""
-    return knobs["price"] / (1 + knobs.get("urgency", 0) * memory.suspicion**2)
+    return knobs["price"] / (1 + URGENCY * memory.suspicion**2)
 
 
 class Recurrent(Tracker):
@@ -149,7 +150,9 @@ class Recurrent(Tracker):
         state = self.advance(memory.state[None], perceived[None], heard[None], first[None])[0]
         point = self._one("point", state)
         doubt, lost = jax.nn.sigmoid(self._one("doubts", point))
-        again = (doubt > 2 * _price(knobs, memory)) & (link.round < knobs["max_rounds"]) & ~seen.swept
+        again = (
+            (doubt > 2 * _price(knobs, memory)) & (link.round < knobs["max_rounds"]) & ~seen.swept
+        )
         counts = ~again & (link.power_db > UNHEARD_DB)
         suspicion = jnp.where(counts, SUSPICION_KEPT * memory.suspicion + lost, memory.suspicion)
         suspicion = jnp.where(seen.swept, 0, suspicion)
