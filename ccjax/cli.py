@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -16,7 +17,7 @@ from pydantic import BaseModel
 
 from ccjax.checks import checked
 from ccjax.errors import InputError
-from ccjax.files import cache_dir
+from ccjax.files import cache_dir, write_text
 
 
 def defaults(kind: type[BaseModel]) -> dict[str, Any]:
@@ -35,6 +36,8 @@ def command(
         @wraps(function)
         def main(values: DictConfig) -> None:
             try:
+                if config == "train":
+                    (output_folder() / "error.txt").unlink(missing_ok=True)
                 for key in OmegaConf.missing_keys(values):
                     raise InputError(f"{key} is missing: give {key}=<value>")
                 given = OmegaConf.to_container(values, resolve=True)
@@ -45,10 +48,16 @@ def command(
                 settings = checked(kind, given)
                 _prepare_process()
                 function(settings)
-            except (InputError, OSError) as error:
-                if HydraConfig.get().mode == RunMode.MULTIRUN:
-                    raise  # the other jobs of a sweep go on
-                sys.exit(f"Error: {error}")
+            except Exception as error:
+                expected = isinstance(error, InputError | OSError)
+                if config == "train" and HydraConfig.get().mode == RunMode.MULTIRUN:
+                    # The other jobs of the sweep go on, and gathering them names this one.
+                    said = str(error) if expected else traceback.format_exc()
+                    write_text(output_folder() / "error.txt", said)
+                elif expected:
+                    sys.exit(f"Error: {error}")
+                else:
+                    raise
             except KeyboardInterrupt:
                 sys.exit(130)
 

@@ -4,8 +4,7 @@ from ccjax.cli import command
 from ccjax.settings import Job
 
 
-@command(Job, "describe")
-def main(job: Job) -> None:
+def describe(job: Job) -> None:
     from ccjax.survey.load import load_survey
     from ccjax.survey.summary import description
 
@@ -13,4 +12,4 @@ def main(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    command(Job, "describe")(describe)()

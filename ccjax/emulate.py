@@ -1,28 +1,26 @@
 """Play traced routes as a rig, until Ctrl-C. It writes `rig.yaml` into `out`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from ccjax.cli import command
 from ccjax.errors import InputError
-from ccjax.settings import Count, Job
+from ccjax.settings import Job
 
 
 class Emulation(Job):
-    """The rig's route 0 is the survey's `first_route`. Each fault lasts for the slots listed."""
+    """The rig numbers `routes` of the survey from 0. Each fault lasts for the slots listed."""
 
     out: str = Field(description="the folder for the rig's ports and files")
-    first_route: int = Field(0, ge=0)
-    routes: Count = 16
+    routes: tuple[Annotated[int, Field(ge=0)], ...] = ()  # by default, the first sixteen
     faults: dict[Literal["drop", "stall", "disconnect", "clip"], tuple[int, ...]] = Field(
         default={"drop": (), "stall": (), "disconnect": (), "clip": ()}
     )
 
 
-@command(Emulation, "describe")
-def main(given: Emulation) -> None:
+def emulate(given: Emulation) -> None:
     import numpy as np
 
     from ccjax.files import write_text
@@ -41,11 +39,13 @@ def main(given: Emulation) -> None:
     survey = load_survey(given)
     if survey.simulation is None:
         raise InputError("data.path: the emulator needs paths, and this survey holds powers")
-    start, length = (x[given.first_route :][: given.routes] for x in runs(survey.route))
-    if not len(start) or length.min() < 2:
+    start, length = runs(survey.route)
+    played = list(given.routes or range(min(len(start), 16)))
+    if max(played) >= len(start) or length[played].min() < 2:
         raise InputError(
-            f"first_route={given.first_route}: no routes of two slots or more start there"
+            f"routes={played}: each should be under {len(start)}, with two slots or more"
         )
+    start, length = start[played], length[played]
     slots = start[:, None] + np.arange(length.min())
     # The rig's host realigns the beam, so the emulator gives powers as the array itself sees them.
     condition = given.condition.model_copy(update={"posture_compensation": False})
@@ -69,4 +69,4 @@ def main(given: Emulation) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    command(Emulation, "describe")(emulate)()

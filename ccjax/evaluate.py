@@ -9,6 +9,7 @@ from pydantic import Field
 from ccjax.checks import checked
 from ccjax.cli import command, output_folder, overridden_keys
 from ccjax.errors import InputError
+from ccjax.run_settings import load_job, load_lineage
 from ccjax.settings import Job
 
 
@@ -37,30 +38,34 @@ def amended(saved: Job, given: FromRun, keys: list[str]) -> Job:
     return checked(Job, OmegaConf.to_object(merged))
 
 
-@command(Evaluation, "train")
-def main(given: Evaluation) -> None:
+def job_from_run(given: FromRun) -> Job:
+    """The settings for a command that reads one run's folder and writes another."""
+    if Path(given.run).resolve() == output_folder().resolve():
+        raise InputError("hydra.run.dir: it should differ from run, whose results would be lost")
+    return amended(load_job(given.run), given, overridden_keys())
+
+
+def evaluate(given: Evaluation) -> None:
     import numpy as np
 
-    from ccjax.experiment import evaluate
+    from ccjax import experiment
     from ccjax.report.tables import print_summary
-    from ccjax.run_folder import load_job, load_models, save_run
+    from ccjax.run_folder import load_models, save_run
     from ccjax.survey.load import load_survey
     from ccjax.survey.splits import Splits
 
-    if Path(given.run).resolve() == output_folder().resolve():
-        raise InputError("hydra.run.dir: it should differ from run, whose results would be lost")
-    job = amended(load_job(given.run), given, overridden_keys())
+    job = job_from_run(given)
     models = load_models(given.run, (job.tracker, *job.rivals))
     survey = load_survey(job)
     every = np.arange(survey.slots)
     splits = Splits(every[:0], every, every, survey.route) if given.all_routes else None
     retune = given.retune and not given.all_routes
-    outcome = evaluate(
+    outcome = experiment.evaluate(
         job, {k: m.tracker if retune else m for k, m in models.items()}, survey, splits
     )
-    save_run(output_folder(), outcome)
+    save_run(output_folder(), outcome, load_lineage(given.run))
     print_summary(outcome, output_folder())
 
 
 if __name__ == "__main__":
-    main()
+    command(Evaluation, "train")(evaluate)()

@@ -1,6 +1,9 @@
 """Fitting and evaluating as plain functions. The commands and notebooks both call these."""
 
+import sys
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +15,20 @@ from ccjax.errors import InputError, NotApplicable
 from ccjax.evaluation.course import Course
 from ccjax.evaluation.score import Result, score, tuned
 from ccjax.model import Model
-from ccjax.progress import console, progress
+from ccjax.parallel import side_by_side
+from ccjax.progress import console
 from ccjax.settings import Job
 from ccjax.survey.load import load_survey
+from ccjax.survey.replay import with_replay
 from ccjax.survey.splits import Splits, split
 from ccjax.survey.survey import Survey
 from ccjax.survey.sweeps import Sweeps, take_sweeps
 from ccjax.trackers.contract import Tracker
 from ccjax.trackers.registry import fitters
 from ccjax.training import History, checkpoints
+
+Maker = Callable[[], tuple[Model | Tracker, History]]
+FEWEST_STEPS = 20
 
 
 class Outcome(NamedTuple):
@@ -39,9 +47,10 @@ def training_sweeps(job: Job, survey: Survey, splits: Splits) -> Sweeps:
     sweeps, _ = take_sweeps(
         survey, splits.train, job.condition, job.seed, route=splits.route, truth=False
     )
-    if len(sweeps.steps()) < 20:
+    if (steps := len(sweeps.steps())) < FEWEST_STEPS:
         raise InputError(
-            f"{job.data.path or 'scene'}: too little data to train: only {len(sweeps.steps())} training slots follow one with a signal"
+            f"{job.data.path or 'scene'}: too little data to train: "
+            f"only {steps} training slots follow one with a signal"
         )
     return sweeps
 
@@ -57,30 +66,70 @@ def courses(job: Job, survey: Survey, splits: Splits, wide: bool = False) -> tup
     for name, course in (("validation", validation), ("test", test)):
         if not course.rows[sweeps.steps()].any():
             raise InputError(
-                f"{job.data.path or 'scene'}: the {name} routes have no two slots in a row with a signal"
+                f"{job.data.path or 'scene'}: "
+                f"the {name} routes have no two slots in a row with a signal"
             )
     return validation, test
 
 
-def fit_all(
-    job: Job, sweeps: Sweeps, folder: Path | None = None
-) -> tuple[dict[str, Tracker], dict[str, History]]:
-    """Fit the job's tracker and its rivals, keeping checkpoints in `folder`."""
-    trackers, histories = {}, {}
-    stamp = sha256(
-        job.model_dump_json().encode() + np.asarray(sweeps.data.top).tobytes()
-    ).hexdigest()[:12]
-    for name, (fit, options) in fitters(job).items():
+def makers(
+    job: Job, sweeps: Sweeps, folder: Path | None = None, start: dict[str, Tracker] | None = None
+) -> dict[str, Maker]:
+    """What fits the job's tracker and each rival, keeping checkpoints in `folder`.
+
+    A tracker in `start` is fine-tuned instead, if its module has a function `fine_tune`.
+    """
+    stamp = sha256(job.model_dump_json().encode() + np.asarray(sweeps.data.top).tobytes())
+    found = fitters(job)
+
+    def make(name: str) -> tuple[Tracker, History]:
+        fit, options = found[name]
+        if start and name in start and hasattr(module := sys.modules[fit.__module__], "fine_tune"):
+            return module.fine_tune(start[name], sweeps, job.seed, options)
+        file = f"checkpoint-{name}-{stamp.hexdigest()[:12]}.npz"
+        with checkpoints(folder / file) if folder else nullcontext():
+            return fit(sweeps, job.seed, options)
+
+    return {name: partial(make, name) for name in found}
+
+
+def _check_suits(name: str, tracker: Tracker, survey: Survey) -> None:
+    if tracker.grid.shape != survey.book.grid.shape:
+        raise InputError(
+            f"{name} was trained for beams {tracker.grid.shape} (rows and columns at tx, then rx), "
+            f"but the data have {survey.book.grid.shape}"
+        )
+    if (tracker.uses_position and survey.position_m is None) or (
+        tracker.uses_wide_beams and not survey.simulation
+    ):
+        raise InputError(
+            f"{name} needs positions or paths that these data lack; leave it out of rivals"
+        )
+
+
+def _outcome(job: Job, survey: Survey, splits: Splits, to_make: dict[str, Maker]) -> Outcome:
+    """Make each tracker, tune it unless it comes as a model, and score it."""
+    courses_for = cache(partial(courses, job, survey, splits))
+    test, histories = courses_for(False)[1], {}
+
+    def one(name: str) -> Result | None:
         try:
-            with (
-                checkpoints(folder / f"checkpoint-{name}-{stamp}.npz") if folder else nullcontext()
-            ):
-                trackers[name], histories[name] = fit(sweeps, job.seed, options)
+            made, histories[name] = to_make[name]()
         except NotApplicable as reason:
             if name == job.tracker:
                 raise
             console.print(f"Leaving out {name}: {reason}.")
-    return trackers, histories
+            return None
+        tracker = made.tracker if isinstance(made, Model) else made
+        _check_suits(name, tracker, survey)
+        both = courses_for(tracker.uses_wide_beams)
+        result = score(made if isinstance(made, Model) else tuned(tracker, both[0]), *both)
+        result.metrics["split"] = "test" if len(splits.test) else "validation"
+        return result
+
+    done = side_by_side({name: partial(one, name) for name in to_make}, "Trackers scored")
+    results = {name: result for name, result in done.items() if result}
+    return Outcome(job, survey, splits, test, results, {n: histories[n] for n in results})
 
 
 def evaluate(
@@ -91,30 +140,8 @@ def evaluate(
 ) -> Outcome:
     """Score trackers on the job's data. A bare tracker is tuned first; a model keeps its knobs."""
     survey = survey or load_survey(job)
-    splits = splits or split(survey, job.data)
-    trackers = {name: m.tracker if isinstance(m, Model) else m for name, m in models.items()}
-    for name, tracker in trackers.items():
-        if tracker.grid.shape != survey.book.grid.shape:
-            raise InputError(
-                f"{name} was trained for beams {tracker.grid.shape} (rows and columns at tx, then rx), but the data have {survey.book.grid.shape}"
-            )
-        if (tracker.uses_position and survey.position_m is None) or (
-            tracker.uses_wide_beams and not survey.simulation
-        ):
-            raise InputError(
-                f"{name} needs positions or paths that these data lack; leave it out of rivals"
-            )
-    validation, test = courses(
-        job, survey, splits, any(t.uses_wide_beams for t in trackers.values())
-    )
-    results = {}
-    for name in progress(list(models), "Tuning and scoring"):
-        model = models[name]
-        results[name] = score(
-            model if isinstance(model, Model) else tuned(model, validation), validation, test
-        )
-        results[name].metrics["split"] = "test" if len(splits.test) else "validation"
-    return Outcome(job, survey, splits, test, results, {})
+    ready: dict[str, Maker] = {name: partial(tuple, (m, {})) for name, m in models.items()}  # type: ignore[misc]
+    return _outcome(job, survey, splits or split(survey, job.data), ready)
 
 
 def train(job: Job, survey: Survey | None = None, folder: Path | None = None) -> Outcome:
@@ -122,8 +149,24 @@ def train(job: Job, survey: Survey | None = None, folder: Path | None = None) ->
     fitters(job)
     survey = survey or load_survey(job)
     splits = split(survey, job.data)
-    trackers, histories = fit_all(job, training_sweeps(job, survey, splits), folder)
-    return evaluate(job, dict(trackers), survey, splits)._replace(histories=histories)
+    return _outcome(job, survey, splits, makers(job, training_sweeps(job, survey, splits), folder))
+
+
+def update(
+    job: Job, trackers: dict[str, Tracker], earlier: list[Job], survey: Survey | None = None
+) -> Outcome:
+    """Fine-tune trackers on the job's data, replaying that of `earlier` jobs, oldest first."""
+    survey = survey or load_survey(job)
+    for name, tracker in trackers.items():
+        _check_suits(name, tracker, survey)
+    sweeps = None
+    for source, data in (*((old, load_survey(old)) for old in earlier), (job, survey)):
+        _check_suits(job.tracker, trackers[job.tracker], data)
+        splits = split(data, source.data)
+        new = training_sweeps(source, data, splits)
+        sweeps = with_replay(new, sweeps) if sweeps else new
+    assert sweeps is not None
+    return _outcome(job, survey, splits, makers(job, sweeps, start=trackers))
 
 
 def distance_to_training(survey: Survey, splits: Splits) -> dict[str, float] | None:
@@ -132,6 +175,5 @@ def distance_to_training(survey: Survey, splits: Splits) -> dict[str, float] | N
         return None
     scored = splits.test if len(splits.test) else splits.validation
     distance = KDTree(survey.position_m[splits.train, :2]).query(survey.position_m[scored, :2])[0]
-    return dict(
-        zip(("median", "p90", "max"), np.quantile(distance, [0.5, 0.9, 1]).tolist(), strict=True)
-    )
+    quantiles = np.quantile(distance, [0.5, 0.9, 1]).tolist()
+    return dict(zip(("median", "p90", "max"), quantiles, strict=True))

@@ -8,6 +8,7 @@ from pydantic import Field
 from ccjax.cli import command, overridden_keys
 from ccjax.evaluate import FromRun, amended
 from ccjax.hardware.bundle import check_destination
+from ccjax.run_settings import load_job
 from ccjax.settings import Radio
 
 
@@ -16,15 +17,15 @@ class Export(FromRun):
     phase_bits: Annotated[int, Field(ge=1, le=16)] = 6
 
 
-@command(Export, "describe")
-def main(given: Export) -> None:
-    from ccjax.hardware.beam_table import beam_table
-    from ccjax.hardware.exporter import export_bundle
-    from ccjax.run_folder import load_job, load_models, load_sample
-
+def export(given: Export) -> None:
     check_destination(Path(given.out))
     keys = overridden_keys()
     job = amended(load_job(given.run), given, keys)
+
+    from ccjax.hardware.beam_table import beam_table
+    from ccjax.hardware.exporter import export_bundle
+    from ccjax.run_folder import load_models, load_sample
+
     model = load_models(given.run, (job.tracker,))[job.tracker]
     # A measured survey says nothing of its arrays, so phases need `radio` from the user.
     described = (
@@ -37,7 +38,8 @@ def main(given: Export) -> None:
     )
     tuned, replay = about["validation"], about["replay"]
     print(
-        f"Wrote {given.out}: {job.tracker}, {tuned['accuracy']:.2%} at {tuned['probes_per_slot']:.2f} probes per slot on validation."
+        f"Wrote {given.out}: {job.tracker}, {tuned['accuracy']:.2%} "
+        f"at {tuned['probes_per_slot']:.2f} probes per slot on validation."
     )
     print(f"The bundle and JAX agree on {replay['steps']} steps, with {replay['ties']} ties.")
     if not described:
@@ -45,4 +47,4 @@ def main(given: Export) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    command(Export, "describe")(export)()

@@ -1,13 +1,15 @@
 """Progress bars. They are off in library use; the commands switch them on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 
 T = TypeVar("T")
 console = Console(stderr=True, quiet=True, markup=False, highlight=False)
+_shared: list[Progress] = []
 
 
 def show_progress(on: bool = True) -> None:
@@ -15,6 +17,24 @@ def show_progress(on: bool = True) -> None:
     console.quiet = not on
 
 
-def progress(items: Sequence[T], label: str) -> Iterable[T]:
+@contextmanager
+def bars() -> Iterator[Progress]:
+    """One display for all the bars that start within, from any thread."""
+    if _shared:
+        yield _shared[0]
+        return
+    with Progress(console=console, disable=console.quiet, refresh_per_second=2) as display:
+        _shared.append(display)
+        try:
+            yield display
+        finally:
+            _shared.clear()
+
+
+def progress(items: Sequence[T], label: str) -> Iterator[T]:
     """Iterate over `items` under a bar that shows the time left."""
-    return track(items, description=f"{label:<28}", console=console, disable=console.quiet)
+    with bars() as display:
+        task = display.add_task(f"{label:<28}", total=len(items))
+        for item in items:
+            yield item
+            display.advance(task)

@@ -25,8 +25,7 @@ class Recording(Settings):
     append: bool = False
 
 
-@command(Recording)
-def main(given: Recording) -> None:
+def record(given: Recording) -> None:
     import numpy as np
 
     from ccjax.hardware.pacing import slots_until, stop_requests
@@ -70,7 +69,8 @@ def main(given: Recording) -> None:
                             power_db[at : at + BATCH] = rig.measure(pairs[at : at + BATCH])
                     rows.append((power_db.reshape(settings.beams), route, now))
                     status.update(
-                        f"Route {route}, slot {slot}: best {np.fmax.reduce(power_db):.1f} dB, {np.isnan(power_db).sum()} readings failed"
+                        f"Route {route}, slot {slot}: best {np.fmax.reduce(power_db):.1f} "
+                        f"dB, {np.isnan(power_db).sum()} readings failed"
                     )
                     if now - saved_at > SAVE_EVERY_S:
                         save()
@@ -81,4 +81,4 @@ def main(given: Recording) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    command(Recording)(record)()

@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ccjax.checks import checked
 from ccjax.errors import InputError
 from ccjax.experiment import Outcome, distance_to_training
 from ccjax.files import atomic_write, write_text
 from ccjax.model import Model, load_model, save_model
+from ccjax.run_settings import VERSION, load_job, with_full_paths
 from ccjax.settings import Job
 from ccjax.survey.npz import write_npz
 from ccjax.survey.survey import runs
 
-VERSION = 1
 SAMPLE_SLOTS = 512
 SAMPLE_READINGS = 2**20
 PACKAGES = "ccjax", "jax", "flax", "optax", "numpy", "sionna-rt"
@@ -25,19 +24,6 @@ PACKAGES = "ccjax", "jax", "flax", "optax", "numpy", "sionna-rt"
 
 def _model_path(folder: Path, job: Job, name: str) -> Path:
     return folder / ("model.safetensors" if name == job.tracker else f"rivals/{name}.safetensors")
-
-
-def _with_full_paths(job: Job) -> dict[str, Any]:
-    """The settings, fit to be used again from another working directory."""
-    config = job.model_dump(mode="json")
-    for group, key in (("data", "path"), ("data", "beam_book"), ("scene", "name")):
-        if (
-            (value := config[group][key])
-            and Path(value).exists()
-            and (group == "data" or Path(value).is_file())
-        ):
-            config[group][key] = str(Path(value).resolve())
-    return config
 
 
 def _sample(outcome: Outcome) -> dict[str, Any]:
@@ -57,8 +43,11 @@ def load_sample(folder: str | Path) -> tuple[list[np.ndarray], float]:
         return np.split(file["power_db"], runs(file["route"])[0][1:]), float(file["frequency_hz"])
 
 
-def save_run(folder: str | Path, outcome: Outcome) -> None:
-    """Write everything. `metrics.json` comes last, so a folder that has it is complete."""
+def save_run(folder: str | Path, outcome: Outcome, lineage: list[Job] | None = None) -> None:
+    """Write everything. `metrics.json` comes last, so a folder that has it is complete.
+
+    `lineage` is the jobs that the models have learnt from, if not just this one.
+    """
     folder, job = Path(folder), outcome.job
     (folder / "metrics.json").unlink(missing_ok=True)
     for name, result in outcome.results.items():
@@ -72,7 +61,8 @@ def save_run(folder: str | Path, outcome: Outcome) -> None:
     write_npz(folder / "sample.npz", **_sample(outcome))
     about = {
         "version": VERSION,
-        "config": _with_full_paths(job) | {"rivals": list(outcome.results)[1:]},
+        "config": with_full_paths(job) | {"rivals": list(outcome.results)[1:]},
+        "lineage": [with_full_paths(source) for source in lineage or [job]],
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in PACKAGES},
         "distance_to_training_m": distance_to_training(outcome.survey, outcome.splits),
@@ -83,23 +73,12 @@ def save_run(folder: str | Path, outcome: Outcome) -> None:
         from ccjax.report.page import write_report  # Matplotlib is slow to load
 
         write_report(folder, outcome, about)
-    metrics = {name: result.metrics for name, result in outcome.results.items()}
+    save_metrics(folder, {name: result.metrics for name, result in outcome.results.items()})
+
+
+def save_metrics(folder: Path, metrics: dict[str, Any]) -> None:
+    """Write each tracker's figures."""
     write_text(folder / "metrics.json", json.dumps(metrics, indent=1, allow_nan=False))
-
-
-def load_job(folder: str | Path) -> Job:
-    """The settings that a run was made with."""
-    path = Path(folder) / "run.json"
-    try:
-        about = json.loads(path.read_bytes())
-        newer, config = about["version"] > VERSION, about["config"]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"run={folder}: not the folder of a finished run ({path.name} cannot be read)"
-        ) from error
-    if newer:
-        raise InputError(f"{path}: run format {about['version']} needs a newer ccjax")
-    return checked(Job, config)
 
 
 def load_models(folder: str | Path, names: tuple[str, ...] | None = None) -> dict[str, Model]:

@@ -54,10 +54,14 @@ class Radio(Settings):
         return prod((*self.tx.beam_shape, *self.rx.beam_shape))
 
 
+Box = tuple[float, float, float, Positive, Positive, Positive]
+"""A centre (x, y, z) and then a size (x, y, z), in metres."""
+
+
 class Scene(Settings):
     """What to ray-trace: a city, a site in it, and the routes around the site."""
 
-    name: str = "munich"  # built into Sionna, or the path of a Mitsuba XML file
+    name: str = "munich"  # built into Sionna, the path of a Mitsuba XML file, or "urban"
     site_m: tuple[float, float, float] = (8.5, 21.0, 27.0)
     bearing_deg: float = 90.0  # the base station's boresight, anticlockwise from +x
     downtilt_deg: Annotated[float, Field(ge=-90, le=90)] = 0.0
@@ -70,6 +74,7 @@ class Scene(Settings):
     speed_mps: tuple[Positive, Positive] = (5.0, 12.0)
     depth: Annotated[int, Field(ge=1, le=5)] = 3
     rays: Annotated[int, Field(ge=1000, le=10_000_000)] = 1_000_000
+    obstacles: tuple[Box, ...] = ()  # of metal; they change the paths, and not the routes
     seed: Seed = 0
 
     @field_validator("speed_mps")
@@ -80,6 +85,16 @@ class Scene(Settings):
         return speeds
 
 
+class Geometric(Settings):
+    """The geometric channel, which the scene named "urban" has in place of ray tracing."""
+
+    clusters: Annotated[int, Field(ge=2, le=20)] = 5
+    decorrelation_m: Positive = 5.0
+    segment_m: tuple[Positive, Positive] = (20.0, 45.0)  # with and without line of sight
+    overlap: Annotated[float, Field(gt=0, le=1)] = 0.5  # the share of a segment that is a fade
+    ageing_s: Positive = 86_400.0  # until a place's parameters have a correlation of 1 / e
+
+
 class Data(Settings):
     """Which survey to use, and how to split it. Without `path`, the scene is traced."""
 
@@ -87,6 +102,7 @@ class Data(Settings):
     unit: Literal["db", "dbm", "linear"] | None = None
     beam_book: str | None = None
     array: Count | None = None  # which array of a DeepSense scenario that has several
+    period_s: Positive | None = None  # track this often: a whole number of the survey's slots
     validation_share: Annotated[float, Field(gt=0, lt=1)] = 0.15
     test_share: Share = 0.30
     train_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
@@ -127,14 +143,26 @@ class Scoring(Settings):
     seed: Seed = 0
 
 
+class Study(Settings):
+    """An experiment that ends in a figure of its own, in place of the usual report."""
+
+    name: Literal["errors", "timeliness", "change", "field"] | None = None
+    codebooks: Annotated[  # timeliness: the numbers of transmit beams
+        tuple[Annotated[int, Field(ge=2, le=1024)], ...], Field(min_length=1)
+    ] = (32, 64, 128, 256)
+    routes: Count = 8  # field: how many are played
+
+
 class Job(Scoring):
     """Everything that `ccjax.train` does."""
 
     data: Data = Data()
     scene: Scene = Scene()
+    geometric: Geometric = Geometric()
     radio: Radio = Radio()
     condition: Condition = Condition()
     tracker: Name = "recurrent"
     rivals: tuple[Name, ...] = ()
     trackers: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    study: Study = Study()
     report: bool = True

@@ -27,8 +27,7 @@ class Tracking(Settings):
     route: int = 0  # what the rig's trigger is told
 
 
-@command(Tracking)
-def main(given: Tracking) -> None:
+def track(given: Tracking) -> None:
     import numpy as np
 
     from ccjax.driver import Driver
@@ -39,7 +38,8 @@ def main(given: Tracking) -> None:
     driver, (settings, book) = Driver.load(given.bundle, given.learnt), read_rig(given.rig)
     if list(settings.beams) != driver.manifest["beams"]:
         raise InputError(
-            f"{given.rig}: it has beams {list(settings.beams)}, and the bundle {driver.manifest['beams']}"
+            f"{given.rig}: it has beams {list(settings.beams)}, and the bundle "
+            f"{driver.manifest['beams']}"
         )
     log = Path(given.log or time.strftime("probes-%Y%m%d-%H%M%S.csv"))
     if log.exists():
@@ -84,7 +84,8 @@ def main(given: Tracking) -> None:
                 file.flush()
                 slots += 1
                 status.update(
-                    f"Slot {slot}: tx {pair[0]}, rx {pair[1]}, {power_db:.1f} dB, {probes / slots:.2f} probes per slot"
+                    f"Slot {slot}: tx {pair[0]}, rx {pair[1]}, {power_db:.1f} dB, "
+                    f"{probes / slots:.2f} probes per slot"
                 )
                 if given.learnt and time.monotonic() - saved_at > SAVE_EVERY_S:
                     driver.save(given.learnt)
@@ -98,4 +99,4 @@ def main(given: Tracking) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    command(Tracking)(track)()

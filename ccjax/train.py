@@ -1,19 +1,23 @@
 """Train a tracker and its rivals, score them, and write the run's folder."""
 
+from importlib import import_module
+
 from ccjax.cli import command, output_folder
 from ccjax.settings import Job
 
 
-@command(Job, "train")
-def main(job: Job) -> None:
-    from ccjax.experiment import train
+def train(job: Job) -> None:
+    if job.study.name:
+        import_module(f"ccjax.studies.{job.study.name}").run(job, output_folder())
+        return
+    from ccjax import experiment
     from ccjax.report.tables import print_summary
     from ccjax.run_folder import save_run
 
-    outcome = train(job, folder=output_folder())
+    outcome = experiment.train(job, folder=output_folder())
     save_run(output_folder(), outcome)
     print_summary(outcome, output_folder())
 
 
 if __name__ == "__main__":
-    main()
+    command(Job, "train")(train)()

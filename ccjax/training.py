@@ -14,6 +14,7 @@ import optax
 from jaxtyping import Array
 
 from ccjax.files import atomic_write
+from ccjax.parallel import stop_if_cancelled
 from ccjax.progress import progress
 
 History = dict[str, list[float]]
@@ -66,6 +67,7 @@ def in_blocks(
             leaves = [file[f"arr_{i}"] for i in range(len(file.files) - 1)]
         carry = jax.tree.unflatten(jax.tree.structure(carry), leaves)
     for index in progress(range(len(history["step"]), blocks), label):
+        stop_if_cancelled()
         carry, terms = run(carry, index)
         for name, value in {"step": (index + 1) * steps, **terms}.items():
             history.setdefault(name, []).append(float(np.mean(value)))

@@ -3,9 +3,9 @@ defaults:
   - settings
   - _self_
   - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
 
 hydra:
   output_subdir: null
   run:
     dir: .
-  - override hydra/hydra_logging: none

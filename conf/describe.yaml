@@ -1,5 +1,5 @@
 defaults:
-  - train
+  - job
   - _self_
 
 hydra:

@@ -1,12 +1,9 @@
-# `settings` is the defaults in ccjax/settings.py. Each group below changes a few of them.
+# For commands that keep a run folder. A sweep (-m) ends by gathering its jobs.
 defaults:
-  - settings
-  - scene: munich
-  - radio: linear
-  - condition: default
-  - trackers:
-      [recurrent, paper, exhaustive, hold, neighbour, hierarchical, ekf, bfs, markov, lstm,
-       mlp, forest, fingerprint, fingerprint2]
+  - job
   - _self_
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
+
+hydra:
+  callbacks:
+    gather:
+      _target_: ccjax.gather.AfterSweep

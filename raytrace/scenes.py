@@ -7,7 +7,7 @@ import numpy as np
 
 from ccjax.errors import InputError
 from ccjax.raytrace.llvm import require_llvm
-from ccjax.settings import Scene
+from ccjax.settings import Box, Scene
 
 require_llvm()
 
@@ -29,6 +29,17 @@ def load_scene(settings: Scene) -> Any:
         raise InputError(f"{path}: Sionna cannot load it: {error}") from error
     element = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
     scene.tx_array = scene.rx_array = element
+    return scene
+
+
+def with_obstacles(scene: Any, boxes: tuple[Box, ...]) -> Any:
+    """The scene, once metal boxes have been added to it."""
+    metal, objects = rt.ITURadioMaterial("obstacle-metal", "metal", thickness=0.01), []
+    for number, box in enumerate(boxes):
+        place = mi.ScalarTransform4f().translate(box[:3]).scale([size / 2 for size in box[3:]])
+        cube = mi.load_dict({"type": "cube", "to_world": place, "face_normals": True})
+        objects.append(rt.SceneObject(cube, name=f"obstacle-{number}", radio_material=metal))
+    scene.edit(add=objects)
     return scene
 
 

@@ -21,7 +21,8 @@ PART_SLOTS = 2048
 
 def _what_is_traced(settings: Scene) -> str:
     """The settings less the aim of the array, which only matters when paths are swept."""
-    return settings.model_dump_json(exclude={"bearing_deg", "downtilt_deg"})
+    unused = () if settings.obstacles else ("obstacles",)
+    return settings.model_dump_json(exclude={"bearing_deg", "downtilt_deg", *unused})
 
 
 def cache_folder(settings: Scene) -> Path:
@@ -38,12 +39,14 @@ def live_tracer(settings: Scene) -> Callable[[range], store.Trace]:
     """Load Sionna and the scene, and return a function that traces routes by index."""
     from ccjax.raytrace import chains, routes, scenes, solver
 
-    scene = scenes.load_scene(settings)
-    streets = routes.find_streets(scene, settings)
+    town = scene = scenes.load_scene(settings)
+    if settings.obstacles:
+        scene = scenes.with_obstacles(scenes.load_scene(settings), settings.obstacles)
+    streets = routes.find_streets(town, settings)
     found = chains.find_chains(scene, settings.site_m, settings.rays, settings.depth)
 
     def trace(indices: range) -> store.Trace:
-        position = np.concatenate([routes.draw_route(scene, streets, settings, i) for i in indices])
+        position = np.concatenate([routes.draw_route(town, streets, settings, i) for i in indices])
         hidden = scenes.blocked(scene, position, np.array([settings.site_m]))
         return store.pack(solver.solve(scene, found, position), position, ~hidden)
 

@@ -1,7 +1,8 @@
 """A course: the runs of slots that a tracker is put through, and how each is counted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -41,6 +42,7 @@ class Course:
     rows: np.ndarray  # a mask
     scoring: Scoring
     all_in: bool = False
+    table: Any = None  # what the tracker has learnt in service before
 
     @property
     def spans(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +74,7 @@ class Course:
         """Count hits and probes at each setting."""
         lanes, slots = self.lanes(settings), self.longest
         counts = np.zeros((4, len(lanes.start)))
-        for at, records in in_batches(tracker, self.sweeps.data, lanes, slots, self._delay):
+        for at, records in self._side_by_side(tracker, lanes):
             row, counted = self.counted(lanes.start[at], lanes.length[at], slots)
             loss_db = self.truth.loss_db(row, records.served)
             scored = counted & self.sweeps.covered[row] & ~np.isnan(loss_db)
@@ -89,24 +91,28 @@ class Course:
         With `in_service`, each span starts from the table that the previous one left.
         """
         lanes, slots = self.lanes([setting]), self.longest
-        run = _one_after_another if in_service else in_batches
+        run = self._one_after_another if in_service else self._side_by_side
         parts = []
-        for at, records in run(tracker, self.sweeps.data, lanes, slots, self._delay):
+        for at, records, *_ in run(tracker, lanes):
             row, counted = self.counted(lanes.start[at], lanes.length[at], slots)
             parts.append(jax.tree.map(lambda x, keep=counted: np.asarray(x)[keep], (row, records)))
         row, records = jax.tree.map(lambda *x: np.concatenate(x), *parts)
         order = np.argsort(row)
         return jax.tree.map(lambda x: x[order], (row, records))
 
-    @property
-    def _delay(self) -> int:
-        return self.scoring.feedback_delay
+    def learnt(self, tracker: Tracker, setting: Setting) -> Any:
+        """The table that a tracker has after serving the whole course."""
+        *_, (_, _, table) = self._one_after_another(tracker, self.lanes([setting]))
+        return table
 
+    def _side_by_side(self, tracker: Tracker, lanes: Lanes) -> Iterator[Any]:
+        delay = self.scoring.feedback_delay
+        return in_batches(tracker, self.sweeps.data, lanes, self.longest, delay, self.table)
 
-def _one_after_another(tracker: Tracker, data: Any, lanes: Lanes, slots: int, delay: int) -> Any:
-    table = tracker.start().table
-    for index in np.arange(len(lanes.start))[:, None]:
-        lane = jax.tree.map(lambda x, at=index: x[at], lanes)
-        records, state = closed_loop(tracker, data, lane, slots, delay, table)
-        table = jax.tree.map(lambda x: x[0], state.memory.table)
-        yield index, records
+    def _one_after_another(self, tracker: Tracker, lanes: Lanes) -> Iterator[Any]:
+        table, shape = tracker.start().table, (self.longest, self.scoring.feedback_delay)
+        for index in np.arange(len(lanes.start))[:, None]:
+            lane = jax.tree.map(itemgetter(index), lanes)
+            records, state = closed_loop(tracker, self.sweeps.data, lane, *shape, table)
+            table = jax.tree.map(itemgetter(0), jax.device_get(state.memory.table))
+            yield index, records, table

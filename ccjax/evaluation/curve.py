@@ -16,6 +16,12 @@ def probes_at(accuracy: np.ndarray, cost: np.ndarray, target: float) -> float | 
     return float(np.interp(target, accuracy[around], cost[around]))
 
 
+def accuracy_within(accuracy: np.ndarray, cost: np.ndarray, budget: float) -> float | None:
+    """The accuracy along a curve at `budget` probes, or None if every setting costs more."""
+    order = np.argsort(cost, kind="stable")
+    return float(np.interp(budget, cost[order], accuracy[order])) if cost.min() <= budget else None
+
+
 def intervals(tally: Tally, chosen: int, target: float) -> dict[str, list[float | None]]:
     """95% intervals at the chosen setting and at the target. None is a target not reached."""
     rng, routes = np.random.default_rng(0), tally.hits.shape[1]

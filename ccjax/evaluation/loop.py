@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from ccjax.parallel import stop_if_cancelled
 from ccjax.survey.sweeps import REPORTED, Readable
 from ccjax.trackers import step
 from ccjax.trackers.contract import Knobs, Readings, Tracker
@@ -127,13 +128,14 @@ def closed_loop(
 
 
 def in_batches(
-    tracker: Tracker, data: Readable, lanes: Lanes, slots: int, delay: int
+    tracker: Tracker, data: Readable, lanes: Lanes, slots: int, delay: int, table: Any = None
 ) -> Iterator[tuple[np.ndarray, Records]]:
     """Run any number of lanes through one compiled loop, yielding their indices and records."""
     size = int(np.clip(RECORDED_SLOTS // slots, 1, MOST_LANES))
     order = np.argsort(-lanes.length, kind="stable")
     for first in range(0, len(order), size):
+        stop_if_cancelled()
         index = order[first : first + size]
         batch = jax.tree.map(partial(np.take, indices=np.resize(index, size)), lanes)
-        records, _ = closed_loop(tracker, data, batch, slots, delay)
+        records, _ = closed_loop(tracker, data, batch, slots, delay, table)
         yield index, jax.tree.map(itemgetter(slice(len(index))), jax.device_get(records))

@@ -72,7 +72,15 @@ def _reading(misses: float, scans: float, slots: int) -> dict[str, float]:
     return {"accuracy": float(1 - misses / slots), "scans": float(scans / slots)}
 
 
-def _given(tracker: Paper, tried: dict[Any, Any], test: Course, summed: bool) -> dict[str, Any]:
+def try_knobs(tracker: Paper, validation: Course) -> dict[Any, Any]:
+    """The open loop's sums at each δ and weight of the neighbours."""
+    grid = itertools.product(DELTAS, NEIGHBOUR_WEIGHTS)
+    return {knobs: open_loop(tracker, validation, *knobs) for knobs in grid}
+
+
+def errors(
+    tracker: Paper, tried: dict[Any, Any], test: Course, summed: bool = False
+) -> dict[str, Any]:
     """The test figures at the setting with the fewest validation misses within SCANS."""
 
     def rank(choice: tuple[Any, int]) -> tuple[float, float]:
@@ -83,9 +91,9 @@ def _given(tracker: Paper, tried: dict[Any, Any], test: Course, summed: bool) ->
     knobs, index = min(itertools.product(tried, range(len(SHARES))), key=rank)
     sums = open_loop(tracker, test, *knobs)
     sums |= {name: int(sums[name][index]) for name in ("E_pd", "N_s")}
-    return (
-        _reading(sums["E_pd"], sums["N_s"], sums["slots"] * (1 if summed else sums["sides"])) | sums
-    )
+    count = sums["slots"] * (1 if summed else sums["sides"])
+    rates = {"positioning_error": sums["E_ps"] / count, "prediction_error": sums["E_pd"] / count}
+    return _reading(sums["E_pd"], sums["N_s"], count) | rates | sums
 
 
 def _tracked(grid: Grid, best: np.ndarray, records: Records) -> dict[str, Any]:
@@ -106,9 +114,8 @@ def paper_counting(
     tracker: Paper, validation: Course, test: Course, row: np.ndarray, records: Records
 ) -> dict[str, Any]:
     """All four readings: scans per side or summed, with the previous best pair given or tracked."""
-    grid = itertools.product(DELTAS, NEIGHBOUR_WEIGHTS)
-    tried = {knobs: open_loop(tracker, validation, *knobs) for knobs in grid}
-    per_side, summed = (_given(tracker, tried, test, summed) for summed in (False, True))
+    tried = try_knobs(tracker, validation)
+    per_side, summed = (errors(tracker, tried, test, summed) for summed in (False, True))
     readings = {"per_side_given": per_side, "summed_given": summed}
     return {
         "paper_accuracy": per_side["accuracy"],

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ccjax.chart.autoencoder import pca_chart
 from ccjax.evaluation.course import Course
-from ccjax.evaluation.curve import intervals, probes_at
+from ccjax.evaluation.curve import accuracy_within, intervals, probes_at
 from ccjax.evaluation.loop import Records
 from ccjax.evaluation.metrics import slot_metrics, slot_table
 from ccjax.evaluation.paper_counting import paper_counting
@@ -19,6 +19,7 @@ from ccjax.trackers.contract import Tracker
 from ccjax.trackers.paper import Paper
 
 USUAL_TARGETS = (0.95, 0.98, 0.99)
+USUAL_BUDGETS = (2, 4, 8)
 
 
 class Result(NamedTuple):
@@ -51,6 +52,7 @@ def along_curve(tracker: Tracker, curve: list[Point], test: Course) -> dict[str,
         "probes_per_slot": float(cost[chosen]),
         "probes_at_target": probes_at(accuracy, cost, target),
         "probes_at": {str(t): probes_at(accuracy, cost, t) for t in USUAL_TARGETS},
+        "accuracy_within": {str(b): accuracy_within(accuracy, cost, b) for b in USUAL_BUDGETS},
         "accuracy_for": {
             str(t): float(accuracy[curve.index(operating_point(curve, t))]) for t in USUAL_TARGETS
         },

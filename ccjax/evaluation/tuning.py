@@ -77,7 +77,7 @@ def _bisect(tracker: Tracker, course: Course, point: Point, target: float) -> li
 def tune(tracker: Tracker, course: Course, begin: Sequence[Point] = ()) -> list[Point]:
     """The best settings found, from cheap to accurate.
 
-    The search starts along the ladders' diagonal and at random, or from `begin` with half the budget.
+    The search starts on the ladders' diagonal and at random, or from `begin` at half the budget.
     Each generation then moves a few knobs of the cheapest settings at several accuracies.
     """
     # Stretches have coverage throughout, so nothing there calls for backing off.

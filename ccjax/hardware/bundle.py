@@ -71,7 +71,8 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"out={folder}: it is a file, and a bundle is a folder")
     if others := sorted({path.name for path in folder.glob("*")} - {MANIFEST, *FILES}):
         raise InputError(
-            f"out={folder}: it holds {others[0]}, which is no part of a bundle; choose another folder"
+            f"out={folder}: it holds {others[0]}, which is no part of a bundle; choose "
+            "another folder"
         )
 
 

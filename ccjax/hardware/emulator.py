@@ -131,9 +131,8 @@ class Emulator:
     def _send_posture(self) -> None:
         if self.fault != "stall":
             other = b"\x55\x51" + bytes(8) + b"\xa6"
-            self.ptys[2].write(
-                self._lossy(other + wt901.encode(np.array([0, 0, self.world.yaw[self.at]])))
-            )
+            yaw = self.world.yaw[self.at] if self.slot else 0
+            self.ptys[2].write(self._lossy(other + wt901.encode(np.array([0, 0, yaw]))))
         self._later(time.monotonic() + POSTURE_PERIOD_S, self._send_posture)
 
     def _lossy(self, data: bytes) -> bytes:
@@ -160,7 +159,7 @@ class Emulator:
                 )
 
     def _end_slot(self, log: Any) -> None:
-        if self.slot is not None:
+        if self.slot:
             power = self.world.power_dbm[self.at]
             levels = (
                 f"{power[*self.commanded]:.3f}",
@@ -178,14 +177,13 @@ class Emulator:
             )
 
     def _begin_slot(self) -> None:
-        self.slot = asked = self.trigger.recv_json()  # type: ignore[assignment]
-        assert isinstance(asked, dict)
-        routes, slots = self.world.yaw.shape
-        there_and_back = abs((asked["slot"] + slots - 1) % (2 * slots - 2) - slots + 1)
-        self.at, self.fault = (
-            (asked["route"] % routes, there_and_back),
-            self.faults.get(asked["slot"]),
-        )
+        asked: Any = self.trigger.recv_json()
+        self.slot, self.fault = None if "home" in asked else asked, None
+        if self.slot:
+            routes, slots = self.world.yaw.shape
+            there_and_back = abs((asked["slot"] + slots - 1) % (2 * slots - 2) - slots + 1)
+            self.at = asked["route"] % routes, there_and_back
+            self.fault = self.faults.get(asked["slot"])
         for pty in self.ptys:
             if self.fault == "disconnect":
                 pty.unplug()

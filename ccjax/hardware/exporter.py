@@ -99,7 +99,8 @@ def replay(driver: Driver, flat: FlatStep, routes: list[np.ndarray]) -> dict[str
             ties += 1
             if not any(_agree(outputs, reference(*nudged(inputs))) for _ in range(NUDGES)):
                 raise InputError(
-                    f"the bundle and JAX disagree at step {number} of the replay, so nothing was written"
+                    f"the bundle and JAX disagree at step {number} of the replay, so "
+                    "nothing was written"
                 )
     columns = zip(*(inputs + outputs for inputs, outputs in tap.calls[:RECORDED]), strict=True)
     recorded = {

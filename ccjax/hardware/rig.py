@@ -22,7 +22,7 @@ TRIGGER_TIMEOUT_MS = 10_000
 
 
 class RigSettings(Settings):
-    """`trigger` is a ZMQ REP socket, such as a positioner's, that is told of each new slot."""
+    """`trigger` is a ZMQ REP socket, such as a positioner's. It is sent home, then each slot."""
 
     beams: tuple[Count, Count]
     meter: MeterSettings
@@ -63,15 +63,21 @@ class Rig:
             self._meter = opened(ZmqMeter, settings.meter)
             self._posture = opened(Wt901, settings.posture)
             self._trigger = opened(_requester, settings.trigger)
+            self._announce(home=True)
+            if self._posture and self._posture.turn() is None:
+                raise InputError("posture: the sensor sends no angles; check its port and baud")
             self.close = stack.pop_all().close
 
-    def begin_slot(self, route: int, slot: int) -> None:
-        """Announce a slot, and realign the receive beams to the present posture."""
+    def _announce(self, **message: int) -> None:
         if self._trigger:
-            self._trigger.send_json({"route": route, "slot": slot})
+            self._trigger.send_json(message)
             if not self._trigger.poll(TRIGGER_TIMEOUT_MS):
                 raise InputError("trigger: no answer in 10 s")
             self._trigger.recv()
+
+    def begin_slot(self, route: int, slot: int) -> None:
+        """Announce a slot, and realign the receive beams to the present posture."""
+        self._announce(route=route, slot=slot)
         for array in filter(None, self._arrays):
             array.forget()
         if self._posture and (turn := self._posture.turn()) is not None:

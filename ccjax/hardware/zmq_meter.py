@@ -51,7 +51,8 @@ class ZmqMeter:
         message = self._socket.recv_multipart()[-1]
         if len(message) % 8 or (message.startswith(TAG_HEADER) and not any(message[13:19])):
             raise InputError(
-                f"{self.settings.address}: expected plain complex64 samples; switch off the sink's Pass Tags"
+                f"{self.settings.address}: expected plain complex64 samples; switch off "
+                "the sink's Pass Tags"
             )
         return np.frombuffer(message, "<c8")
 

@@ -11,16 +11,17 @@ from jinja2 import Environment, PackageLoader
 from ccjax.experiment import Outcome
 from ccjax.files import write_text
 from ccjax.report import figures, style, tables
+from ccjax.report.text import percent, probes
 
 DETAILS = {
-    "top1": ("Top-1", tables.percent),
-    "best_in_candidates": ("Best in candidates", tables.percent),
-    "mean_loss_db": ("Mean loss (dB)", tables.probes),
-    "p95_loss_db": ("95th percentile (dB)", tables.probes),
-    "spectral_efficiency": ("Net bit/s/Hz", tables.probes),
-    "rounds_per_slot": ("Rounds/slot", tables.probes),
-    "sweeps_per_slot": ("Slots swept", tables.percent),
-    "searches_per_slot": ("Chart searches/slot", tables.probes),
+    "top1": ("Top-1", percent),
+    "best_in_candidates": ("Best in candidates", percent),
+    "mean_loss_db": ("Mean loss (dB)", probes),
+    "p95_loss_db": ("95th percentile (dB)", probes),
+    "spectral_efficiency": ("Net bit/s/Hz", probes),
+    "rounds_per_slot": ("Rounds/slot", probes),
+    "sweeps_per_slot": ("Slots swept", percent),
+    "searches_per_slot": ("Chart searches/slot", probes),
 }
 
 
@@ -35,8 +36,8 @@ def _tables(metrics: dict[str, Any]) -> dict[str, pd.DataFrame]:
         "With the table carried from route to route": [
             {
                 "Tracker": name,
-                "Accuracy": tables.percent(s["accuracy"]),
-                "Probes/slot": tables.probes(s["probes_per_slot"]),
+                "Accuracy": percent(s["accuracy"]),
+                "Probes/slot": probes(s["probes_per_slot"]),
             }
             for name, f in each
             if (s := f.get("in_service"))
@@ -46,8 +47,8 @@ def _tables(metrics: dict[str, Any]) -> dict[str, pd.DataFrame]:
                 "Tracker": name,
                 "Scans are": "per side" if key.startswith("per_side") else "summed",
                 "Previous best pair": key.rsplit("_", 1)[1],
-                "Accuracy": tables.percent(reading["accuracy"]),
-                "Scans": tables.probes(reading["scans"]),
+                "Accuracy": percent(reading["accuracy"]),
+                "Scans": probes(reading["scans"]),
             }
             | {k: reading.get(k, "") for k in ("E_ps", "E_pd", "N_s", "zeta")}
             for name, f in each

@@ -4,31 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
 from ccjax.experiment import Outcome
+from ccjax.report.text import percent, print_table, probes
 
 MARK = " *"
 FOOTNOTE = "* is given its position. A dash is a target that was never reached."
-
-
-def probes(value: float | None) -> str:
-    """A cost, with about three digits."""
-    return (
-        "–"
-        if value is None
-        else f"{value:.2f}"
-        if value < 10
-        else f"{value:.1f}"
-        if value < 100
-        else f"{value:.0f}"
-    )
-
-
-def percent(value: float | None) -> str:
-    return "–" if value is None else f"{value:.2%}"
 
 
 def results_table(metrics: dict[str, Any], intervals: bool) -> pd.DataFrame:
@@ -76,16 +57,6 @@ def latex(table: pd.DataFrame) -> str:
     )
 
 
-def print_table(table: pd.DataFrame, title: str = "") -> None:
-    """Show a table of text in the terminal."""
-    shown = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True)
-    for index, name in enumerate(table.columns):
-        shown.add_column(str(name), justify="right" if index else "left", overflow="fold")
-    for row in table.itertuples(index=False):
-        shown.add_row(*map(str, row))
-    Console(markup=False, highlight=False).print(shown)
-
-
 def print_summary(outcome: Outcome, folder: Path) -> None:
     """The short table at the end of a run."""
     metrics = {name: result.metrics for name, result in outcome.results.items()}
@@ -101,6 +72,7 @@ def print_summary(outcome: Outcome, folder: Path) -> None:
     for name, figures in metrics.items():
         if figures["paper_accuracy"] is not None:
             print(
-                f"By the paper's counting, {name} scores {figures['paper_accuracy']:.2%} at {figures['paper_scans']:.2f} scans a side."
+                f"By the paper's counting, {name} scores {figures['paper_accuracy']:.2%} "
+                f"at {figures['paper_scans']:.2f} scans a side."
             )
     print(f"Report: {folder / 'report.html'}" if outcome.job.report else f"Results: {folder}")

@@ -40,7 +40,8 @@ def _beam_columns(sheet: Sheet) -> tuple[dict[tuple[int, int], int], str | None]
                 )
             if columns.setdefault(pair, column) != column:
                 raise InputError(
-                    f"{sheet.path}: the columns {sheet.names[columns[pair]]!r} and {name!r} are one beam"
+                    f"{sheet.path}: the columns {sheet.names[columns[pair]]!r} and "
+                    f"{name!r} are one beam"
                 )
             if unit := match["unit"]:
                 units.add("db" if unit.startswith("db") else "linear")

@@ -138,7 +138,8 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool], expected: str
                 if len(fields) < named or any(field.strip() for field in fields[len(names) :]):
                     cause = "the file is cut off" if number == kept[-1] else "the table is ragged"
                     raise InputError(
-                        f"{path}, line {number + 1}: {len(fields)} values under {named} names; {cause}"
+                        f"{path}, line {number + 1}: {len(fields)} values under {named} "
+                        f"names; {cause}"
                     )
         if lines[-1]:
             _refuse_cut_number(path, rows, separator, kept[-1] + 1)

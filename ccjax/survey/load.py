@@ -29,13 +29,22 @@ def read_survey(path: str | Path, data: Data | None = None, radio: Radio | None 
     return to_survey(table_recording(sheet), data)
 
 
-def load_survey(job: Job) -> Survey:
-    """The file at `data.path`, or else the scene's trace."""
+def _source(job: Job) -> Survey:
     if job.data.path is not None:
         survey = read_survey(job.data.path, job.data, job.radio)
         check_size(job.data.path, survey.slots, survey.book.grid.pairs)
         return survey
+    check_size("scene and radio", job.scene.routes * job.scene.slots, job.radio.pairs)
+    if job.scene.name == "urban":
+        from ccjax.survey.geometric import geometric_survey
+
+        return geometric_survey(job.scene, job.geometric, job.radio)
     from ccjax.raytrace.survey import scene_survey
 
-    check_size("scene and radio", job.scene.routes * job.scene.slots, job.radio.pairs)
     return scene_survey(job.scene, job.radio)
+
+
+def load_survey(job: Job) -> Survey:
+    """The file at `data.path`, or else the scene's paths, at the job's tracking period."""
+    survey = _source(job)
+    return survey.every(job.data.period_s) if job.data.period_s else survey

@@ -86,7 +86,8 @@ def _path_survey(path: Path, arrays: dict[str, np.ndarray], radio: Radio) -> Sur
         if not (valid := np.abs(values) <= limit).all():
             slot = order[np.nonzero(gain)[0][valid.argmin()]]
             raise InputError(
-                f"{path}, slot {slot}: {name} is {values[valid.argmin()]:g}; it should be within ±{limit}"
+                f"{path}, slot {slot}: {name} is {values[valid.argmin()]:g}; it should be "
+                f"within ±{limit}"
             )
     radians = np.deg2rad(angles)
     listed = Paths(gain[gain != 0], delay_s, to_direction(*radians[:2]), to_direction(*radians[2:]))

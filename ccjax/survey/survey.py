@@ -59,6 +59,22 @@ class Survey:
         simulation = self.simulation._replace(radio=radio)
         return replace(self, simulation=simulation, book=simulation.book)
 
+    def every(self, period_s: float) -> "Survey":
+        """The slots that a tracker with a longer period would see."""
+        steps_s = [] if self.time_s is None else np.diff(self.time_s)[np.diff(self.route) == 0]
+        if not len(steps_s) or (slot_s := np.median(steps_s)) <= 0:
+            raise InputError("data.period_s: the survey does not say how long its slots are")
+        stride = max(round(period_s / slot_s), 1)
+        if abs(stride * slot_s / period_s - 1) > 0.05:
+            raise InputError(f"data.period_s={period_s:g}: should be a multiple of {slot_s:.3g}")
+        start, length = runs(self.route)
+        at = (np.arange(self.slots) - start.repeat(length)) % stride == 0
+        names = "route", "power_db", "time_s", "position_m", "line_of_sight"
+        kept = {name: x[at] for name in names if (x := getattr(self, name)) is not None}
+        if self.simulation:
+            kept["simulation"] = self.simulation._replace(paths=self.simulation.paths.take(at))
+        return replace(self, **kept)
+
 
 def runs(label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Start and length of each run of equal labels."""

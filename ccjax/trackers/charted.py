@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax import struct
 from jaxtyping import Array
 from pydantic import Field
 
@@ -16,7 +17,7 @@ from ccjax.chart.losses import triplet
 from ccjax.settings import Count, Positive, Settings
 from ccjax.survey.survey import runs
 from ccjax.survey.sweeps import Sweeps
-from ccjax.trackers.contract import Link, Tracker, static
+from ccjax.trackers.contract import Link, Tracker
 from ccjax.training import History
 
 
@@ -40,7 +41,7 @@ class Charted(Tracker):
 
     chart: Chart
     angles: Array  # [pair, 4]
-    features: Vector = static()
+    features: Vector = struct.field(pytree_node=False)
 
     @property
     def history(self) -> int:

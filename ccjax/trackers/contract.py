@@ -19,11 +19,6 @@ Ladders = dict[str, tuple[float, ...]]
 """The values that tuning may give each knob, from the one that probes least to most."""
 
 
-def static(default: Any = struct.dataclasses.MISSING) -> Any:
-    """A field that is fixed when a tracker is compiled."""
-    return struct.field(pytree_node=False, default=default)
-
-
 class Readings(NamedTuple):
     """The answer to a round, or the strongest readings of a full sweep."""
 
@@ -64,7 +59,7 @@ class Tracker(struct.PyTreeNode):
     Memory is any pytree. If it has a field `table`, that outlives a link.
     """
 
-    grid: Grid = static()
+    grid: Grid = struct.field(pytree_node=False)
     outage_db: Array  # a sweep whose reported readings span less than this found only noise
 
     width: ClassVar[int] = REPORTED  # the most probes in a round; at least REPORTED

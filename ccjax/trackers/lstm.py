@@ -7,11 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import linen as nn
+from flax import struct
 from jaxtyping import Array
 
 from ccjax.settings import Count, Positive, Settings
 from ccjax.survey.sweeps import Sweeps
-from ccjax.trackers.contract import RECOVERY, Knobs, Ladders, Link, Tracker, basics, static
+from ccjax.trackers.contract import RECOVERY, Knobs, Ladders, Link, Tracker, basics
 from ccjax.trackers.step import choose
 from ccjax.trackers.votes import COUNTS, first, likely_pairs
 from ccjax.training import History, minimise
@@ -46,7 +47,7 @@ class Lstm(Tracker):
     known: Array
     known_as: Array
     level_db: Array
-    hidden: int = static()
+    hidden: int = struct.field(pytree_node=False)
 
     def ladders(self) -> Ladders:
         return RECOVERY | {"top": COUNTS}

@@ -4,9 +4,11 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jaxtyping import Array
 from scipy.spatial import KDTree
 
+from ccjax.chart.autoencoder import Chart
 from ccjax.chart.features import COLUMNS
 from ccjax.survey.sweeps import Sweeps
 from ccjax.table import table as tables
@@ -21,7 +23,6 @@ from ccjax.trackers.contract import (
     Verdict,
     basics,
     recovery_due,
-    static,
 )
 from ccjax.trackers.votes import CHANCES, likeliest, tally
 from ccjax.training import History
@@ -63,8 +64,8 @@ class Paper(Charted):
     table: tables.Table
     landmarks: Array
     landmark_pairs: Array
-    sets: str = static()
-    next_input: str = static()
+    sets: str = struct.field(pytree_node=False)
+    next_input: str = struct.field(pytree_node=False)
 
     width: ClassVar[int] = 64
     dial: ClassVar[str] = "delta"
@@ -157,8 +158,17 @@ def tabulate(sweeps: Sweeps, points: np.ndarray, seed: int) -> dict[str, Any]:
     }
 
 
-def fit(sweeps: Sweeps, seed: int, options: Options) -> tuple[Paper, History]:
+def fit(
+    sweeps: Sweeps, seed: int, options: Options, start: Chart | None = None
+) -> tuple[Paper, History]:
     """Train the chart and build its table."""
-    charting = fit_chart(sweeps, seed, options)
+    charting = fit_chart(sweeps, seed, options, start)
     fields = basics(sweeps) | charting.fields | tabulate(sweeps, charting.points, seed)
     return Paper(**fields, sets=options.sets, next_input=options.next_input), charting.history
+
+
+def fine_tune(tracker: Paper, sweeps: Sweeps, seed: int, options: Options) -> tuple[Paper, History]:
+    """Move the chart a little, and build the table again at the places where it puts the sweeps."""
+    brief = {"steps": 50, "epochs": None, "learning_rate": options.learning_rate / 8}
+    changes = brief | {"features": tracker.features}
+    return fit(sweeps, seed, options.model_copy(update=changes), tracker.chart)

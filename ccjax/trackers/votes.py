@@ -67,11 +67,17 @@ def commonest(
     return labels, totals
 
 
-def likely_pairs(sweeps: Sweeps, most: int = 640) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs that are best most often, and each pair's place among them (or their number)."""
+def likely_pairs(
+    sweeps: Sweeps, earlier: Any = (), most: int = 640
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs that are best most often, and each pair's place among them (or their number).
+
+    Any room that is left goes to the `earlier` pairs first.
+    """
     counts = np.bincount(sweeps.best[sweeps.usable], minlength=sweeps.grid.pairs)
     # Rounding the number up lets similar surveys share their compiled programs.
     size = min(-(-np.count_nonzero(counts) // 64) * 64, most, len(counts))
+    counts = 2 * counts + np.isin(np.arange(len(counts)), earlier)
     known = np.argsort(-counts, kind="stable")[:size].astype("i4")
     known_as = np.full(len(counts), size, "i4")
     known_as[known] = np.arange(size)

@@ -14,7 +14,8 @@ from ccjax.errors import InputError
 from ccjax.hardware import bundle, exporter
 from ccjax.hardware.beam_table import beam_table, quantise
 from ccjax.hardware.flat_step import flat_step
-from ccjax.run_folder import load_job, load_models, load_sample
+from ccjax.run_folder import load_models, load_sample
+from ccjax.run_settings import load_job
 from ccjax.survey.load import load_survey
 from ccjax.survey.splits import split
 

@@ -120,6 +120,6 @@ def test_routes_are_those_shipped_and_stay_out_of_buildings(city, munich):
     follows = np.diff(munich.route) == 0
     start, end = munich.position_m[:-1][follows], munich.position_m[1:][follows]
     assert not scenes.blocked(scene, start, end).any()
-    assert scenes.blocked(scene, start, start + [0, 0, 200]).mean() < 0.002
+    assert scenes.blocked(scene, start, np.add(start, [0, 0, 200])).mean() < 0.002
     steps = np.linalg.norm(end - start, axis=1)
-    assert 0.5 <= np.quantile(steps, 0.001) + 0.01 and steps.max() <= 1.201
+    assert np.quantile(steps, 0.001) + 0.01 >= 0.5 and steps.max() <= 1.201

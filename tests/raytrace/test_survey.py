@@ -68,5 +68,6 @@ def test_only_a_new_enough_llvm_is_chosen(tmp_path):
 
 
 def test_the_shipped_trace_loads_without_sionna():
-    code = "import sys; from ccjax.survey.load import *; load_survey(Job()); assert 'drjit' not in sys.modules"
+    code = "import sys; from ccjax.survey.load import *; load_survey(Job())\n"
+    code += "assert 'drjit' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], env=os.environ).returncode == 0

@@ -147,7 +147,8 @@ def test_a_deepsense_folder_follows_its_index_and_ignores_its_labels(tmp_path):
         np.savetxt(root / f"unit1/power_{number}.txt", 10 ** (POWER[row] / 10))
         np.savetxt(root / f"gps_{number}.txt", [33 + row * 1e-5, -111])
         rows.append(
-            f"{row + 1},./unit1/power_{number}.txt,./gps_{number}.txt,,64,{1 + row // 2},['{stamps[row]}']"
+            f"{row + 1},./unit1/power_{number}.txt,./gps_{number}.txt,,64,"
+            f"{1 + row // 2},['{stamps[row]}']"
         )
     (root / "scenario9.csv").write_text("\n".join(rows))
     survey = read_survey(tmp_path / "download")

@@ -15,7 +15,7 @@ from ccjax.settings import Count, NonNegative, Positive, Settings
 from ccjax.survey.sweeps import Sweeps
 from ccjax.trackers import step
 from ccjax.trackers.contract import basics
-from ccjax.trackers.recurrent.network import PLACE_AXES
+from ccjax.trackers.recurrent.network import PLACE_AXES, relisted
 from ccjax.trackers.recurrent.rehearsal import (
     Lane,
     Round,
@@ -79,7 +79,7 @@ def losses(tracker: Recurrent, weight: Array, state: Array, rounds: Round) -> di
 
 
 def _optimiser(rate: Any, decay: Any) -> Any:
-    """Muon for the hidden layers, which needs about half of Adam's steps here; AdamW for the rest."""
+    """Muon for the hidden layers, where it needs half of Adam's steps; AdamW for the rest."""
 
     def is_hidden(path: Any, weights: Array) -> Any:
         layer, name = path[1].key, path[-1].key
@@ -131,27 +131,30 @@ def _learn(tracker: Recurrent, adam: Any, played: Any, batch: Array, rates: Arra
     return descend(terms, _optimiser(rates[0], rates[1]), tracker.params, adam)
 
 
+def _site_fields(sweeps: Sweeps, earlier: Any = ()) -> dict[str, Any]:
+    known, known_as = likely_pairs(sweeps, earlier)
+    levels_db = np.float32(np.quantile(sweeps.best_db[sweeps.usable], [0.5, 0.003]))
+    arrays = jax.device_put((known, np.r_[len(known), known_as].astype("i4"), *levels_db))
+    names = "known", "known_as", "level_db", "weak_db"
+    return basics(sweeps) | dict(zip(names, arrays, strict=True))
+
+
 def untrained(sweeps: Sweeps, seed: int, options: Options) -> Recurrent:
     """A tracker with random weights and the site's list of likely pairs."""
-    levels_db = np.float32(np.quantile(sweeps.best_db[sweeps.usable], [0.5, 0.003]))
-    known, known_as = likely_pairs(sweeps)
-    tracker = Recurrent(
-        *basics(sweeps).values(),
-        {},
-        *jax.device_put((known, np.r_[len(known), known_as].astype("i4"), *levels_db)),
-        options.hidden,
-        options.axes,
-        options.history,
-        options.table,
-    )
+    shape = options.model_dump(include={"hidden", "axes", "history"})
+    tracker = Recurrent(**_site_fields(sweeps), params={}, **shape, learns=options.table)
     return tracker.replace(params=jax.jit(Recurrent.random_params)(tracker, jax.random.key(seed)))
+
+
+def _steps(sweeps: Sweeps, options: Options) -> int:
+    return options.steps or int(np.clip(20 * np.sqrt(len(sweeps.slot)), 1200, 4000))
 
 
 def train(
     tracker: Recurrent, sweeps: Sweeps, seed: int, options: Options
 ) -> tuple[Recurrent, History]:
     """Improve a tracker on some sweeps."""
-    steps = options.steps or int(np.clip(20 * np.sqrt(len(sweeps.slot)), 1200, 4000))
+    steps = _steps(sweeps, options)
     site = site_of(sweeps, options.closed_loop)
     student, key = tracker.replace(learns=False), jax.random.key(seed)
     shapes = jax.eval_shape(partial(new_lane, student, site), key)
@@ -186,3 +189,17 @@ def train(
 def fit(sweeps: Sweeps, seed: int, options: Options) -> tuple[Recurrent, History]:
     """Train from scratch."""
     return train(untrained(sweeps, seed, options), sweeps, seed, options)
+
+
+def fine_tune(
+    tracker: Recurrent, sweeps: Sweeps, seed: int, options: Options
+) -> tuple[Recurrent, History]:
+    """Train on briefly. A pair that is new to the site starts with its nearest one's score."""
+    fields = _site_fields(sweeps, np.asarray(tracker.known))
+    known, old = np.asarray(fields["known"]), np.asarray(tracker.known)
+    nearest = (tracker.grid.offset(known[:, None], old) ** 2).sum(axis=-1).argmin(axis=1)
+    params = relisted(tracker.params, np.asarray(tracker.known_as)[known + 1], nearest)
+    steps = max(_steps(sweeps, options) // 12, 128)
+    brief = options.model_copy(update={"steps": steps, "learning_rate": options.learning_rate / 2})
+    kept = {"params": params, "level_db": tracker.level_db}  # the network's inputs are against it
+    return train(tracker.replace(**fields | kept), sweeps, seed + 1, brief)

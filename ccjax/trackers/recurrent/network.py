@@ -1,8 +1,9 @@
 """The network: readings to a chart point, and a chart point to chances."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
@@ -21,6 +22,15 @@ class Cue(NamedTuple):
     anchor: Int[Array, "*batch"]  # the strongest pair of the slot
     others: Int[Array, "*batch heard"]  # the next strongest of the round
     strength: Float[Array, "*batch heard 2"]
+
+
+def relisted(params: Any, inputs: np.ndarray, outputs: np.ndarray) -> Any:
+    """Weights for another list of known pairs, each taking the old place given for it."""
+    old = params["params"]
+    size = len(old["anchors"]) - 1
+    rows, columns = np.r_[inputs, size], np.r_[outputs, size : len(old["score"]["bias"])]
+    new = {name: old[name][rows] for name in ("anchors", "others")}
+    return {"params": old | new | {"score": {k: x[..., columns] for k, x in old["score"].items()}}}
 
 
 class Network(nn.Module):

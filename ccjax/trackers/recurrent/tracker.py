@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jaxtyping import Array
 
 from ccjax.indexing import get
@@ -19,7 +20,6 @@ from ccjax.trackers.contract import (
     Readings,
     Tracker,
     Verdict,
-    static,
 )
 from ccjax.trackers.recurrent import senses
 from ccjax.trackers.recurrent.network import PLACE_AXES, Cue, Network
@@ -61,10 +61,10 @@ class Recurrent(Tracker):
     known_as: Array  # [pair + 1]: its place among them, or their number
     level_db: Array  # the usual best power
     weak_db: Array  # hardly any usable sweep of the survey peaked under this
-    hidden: int = static()
-    axes: int = static()
-    history: bool = static(True)
-    learns: bool = static(True)
+    hidden: int = struct.field(pytree_node=False)
+    axes: int = struct.field(pytree_node=False)
+    history: bool = struct.field(pytree_node=False, default=True)
+    learns: bool = struct.field(pytree_node=False, default=True)
 
     acquires_by_sweep: ClassVar[bool] = False
 

@@ -1,0 +1,13 @@
+# `settings` is the defaults in ccjax/settings.py. Each group below changes a few of them.
+defaults:
+  - settings
+  - scene: munich
+  - radio: linear
+  - condition: default
+  - mobility: null
+  - trackers:
+      [recurrent, paper, exhaustive, hold, neighbour, hierarchical, ekf, bfs, markov, lstm,
+       mlp, forest, fingerprint, fingerprint2]
+  - _self_
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
