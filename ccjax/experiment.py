@@ -140,7 +140,7 @@ def evaluate(
 ) -> Outcome:
     """Score trackers on the job's data. A bare tracker is tuned first; a model keeps its knobs."""
     survey = survey or load_survey(job)
-    ready: dict[str, Maker] = {name: partial(tuple, (m, {})) for name, m in models.items()}  # type: ignore[misc]
+    ready: dict[str, Maker] = {name: partial(tuple, (m, {})) for name, m in models.items()}
     return _outcome(job, survey, splits or split(survey, job.data), ready)
 
 

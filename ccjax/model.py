@@ -32,6 +32,12 @@ class Model(NamedTuple):
     all_in_curve: list[Point]
 
 
+def _fields(value: Any) -> list[str]:
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value)]
+    return list(type(value).model_fields if isinstance(value, Settings) else value._fields)
+
+
 def _encode(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     """A JSON outline of `value`, whose arrays go into `arrays` under their dotted names."""
 
@@ -39,14 +45,8 @@ def _encode(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
         return {str(key): _encode(item, f"{name}.{key}", arrays) for key, item in items}
 
     if isinstance(value, STORABLE):
-        named = dataclasses.is_dataclass(value)
-        keys = (
-            [f.name for f in dataclasses.fields(value)]
-            if named
-            else getattr(value, "_fields", None) or type(value).model_fields
-        )  # type: ignore[union-attr]
         kind = f"{type(value).__module__}:{type(value).__name__}"
-        return {"class": kind, "fields": each((key, getattr(value, key)) for key in keys)}
+        return {"class": kind, "fields": each((key, getattr(value, key)) for key in _fields(value))}
     if isinstance(value, dict):
         return {"dict": each(value.items())}
     if isinstance(value, tuple | list):

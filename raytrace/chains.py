@@ -72,7 +72,7 @@ def find_chains(scene: Any, site_m: tuple[float, ...], rays: int, depth: int) ->
     levels = [level]
     margin = MARGIN_SPACINGS * np.sqrt(4 * np.pi / rays)
     direction = _sphere(rays)
-    origin = np.broadcast_to(np.float32(site_m), direction.shape)
+    origin = np.broadcast_to(np.array(site_m, "f4"), direction.shape)
     chain = np.zeros(rays, np.int64)
     for at in range(depth):
         ray, point, normal, shape, primitive = _intersect(scene, origin, direction)

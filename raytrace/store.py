@@ -22,7 +22,7 @@ class Trace(NamedTuple):
 
     position_m: np.ndarray  # [slot, 3]
     line_of_sight: np.ndarray  # [slot]
-    count: np.ndarray  # [slot]: paths kept
+    count: np.ndarray  # type: ignore[assignment]  # [slot]: paths kept
     fields: np.ndarray  # [path, 7], in STEPS
 
 

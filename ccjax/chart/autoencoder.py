@@ -119,7 +119,8 @@ def train_chart(
     """Minimise eq. 24 with Adam."""
 
     def terms(params: Any, key: Array, data: Any) -> dict[str, Array]:
-        now, inputs = chart.replace(params=params), data[0][draw_triplets(key, *data[1], batch)]
+        x, (first, last) = data
+        now, inputs = chart.replace(params=params), x[draw_triplets(key, first, last, batch)]
         y = now.encode(inputs)
         return {"triplet": loss(*y).mean(), "reconstruction": now.error(inputs[0], y[0]).mean()}
 

@@ -62,7 +62,7 @@ class Course:
         rules = {"max_rounds": 1 if delay else self.scoring.max_rounds, "feedback_delay": delay}
         full = [setting | rules for setting in settings]
         each = len(start) // len(settings)
-        knobs = {key: np.repeat(np.float32([s[key] for s in full]), each) for key in full[0]}
+        knobs = {key: np.repeat(np.array([s[key] for s in full], "f4"), each) for key in full[0]}
         return Lanes(start, length, np.full(len(start), not self.all_in), knobs)  # type: ignore[arg-type]
 
     @property

@@ -57,7 +57,7 @@ def along_curve(tracker: Tracker, curve: list[Point], test: Course) -> dict[str,
             str(t): float(accuracy[curve.index(operating_point(curve, t))]) for t in USUAL_TARGETS
         },
         "validation_probes_at_target": probes_at(
-            *np.array([(p.accuracy, p.cost) for p in curve]).T, target
+            np.array([p.accuracy for p in curve]), np.array([p.cost for p in curve]), target
         ),
         "intervals": intervals(tally, chosen, target),
         "setting": curve[chosen].setting,

@@ -102,7 +102,7 @@ class Rig:
 
 
 def _requester(address: str) -> zmq.Socket:
-    socket = zmq.Context.instance().socket(zmq.REQ)
+    socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
     socket.linger = 0
     socket.connect(address)
     return socket

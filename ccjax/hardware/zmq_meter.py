@@ -35,7 +35,7 @@ class ZmqMeter:
         self._read_at = -np.inf
 
     def _subscribe(self) -> zmq.Socket:
-        socket = zmq.Context.instance().socket(zmq.SUB)
+        socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
         socket.linger, socket.reconnect_ivl = 0, 10
         socket.subscribe(b"")
         try:

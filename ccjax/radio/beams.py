@@ -82,7 +82,7 @@ class Side(NamedTuple):
     """One end's beams in grid order, that is by elevation and then by azimuth."""
 
     shape: tuple[int, int]
-    index: np.ndarray  # each beam's place in the user's survey, from 0
+    index: np.ndarray  # type: ignore[assignment]  # its place in the user's survey, from 0
     id: np.ndarray  # what the user's array calls it
     azimuth_deg: np.ndarray
     elevation_deg: np.ndarray

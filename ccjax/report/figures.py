@@ -22,7 +22,7 @@ def _tint(position_m: np.ndarray) -> np.ndarray:
     return np.column_stack([x, y, (1 - x) * (1 - y / 2)]) * 0.9
 
 
-def _flat(points: np.ndarray) -> np.ndarray:
+def _flat(points: Any) -> np.ndarray:
     if points.shape[1] > 2:
         return np.asarray(pca_chart(points).encode(points))
     return np.column_stack([points[:, 0], points[:, -1]])
@@ -64,7 +64,7 @@ def along_a_route(name: str, result: Result) -> Figure:
     shown = slots.iloc[at]
     time = (shown.slot - shown.slot.min()).to_numpy()
     candidates = book.indices(result.records.candidates[at].reshape(len(at), -1))
-    ends = [(i, end) for i, end in enumerate(("tx", "rx")) if len(book[i].index) > 1]  # type: ignore[union-attr, arg-type]
+    ends = [(i, end) for i, end in enumerate(("tx", "rx")) if len(book[i].index) > 1]  # type: ignore[union-attr]
     figure, axes = panels(len(ends), 1, (7.5, 1.2 + 1.7 * len(ends)), sharex=True)
     for ax, (i, end) in zip(axes, ends, strict=True):
         slot, column = np.nonzero(candidates[..., i] >= 0)

@@ -55,7 +55,7 @@ def _array(
 
 def _recording(path: Path, arrays: dict[str, np.ndarray], power: np.ndarray) -> Recording:
     slots = len(power)
-    shapes = {
+    shapes: dict[str, list[tuple[int, ...]]] = {
         "route": [(slots,), (slots, 1)],
         "time_s": [(slots,), (slots, 1)],
         "position_m": [(slots, 2), (slots, 3)],

@@ -59,4 +59,5 @@ def split(survey: Survey, data: Data) -> Splits:
             f"slots are for training and {validation.sum()} for validation, where "
             f"{FEWEST_TRAINING_SLOTS} and 2 are needed"
         )
-    return Splits(*map(np.flatnonzero, (train, validation, route >= test_from)), route)
+    test = np.flatnonzero(route >= test_from)
+    return Splits(np.flatnonzero(train), np.flatnonzero(validation), test, route)

@@ -31,8 +31,8 @@ class Simulation(NamedTuple):
 
     @property
     def book(self) -> BeamBook:
-        sides = (dft_side(end, self.mount.frequency_hz) for end in (self.radio.tx, self.radio.rx))
-        return BeamBook(*sides, wrap=True)  # type: ignore[call-arg, misc]
+        tx, rx = (dft_side(end, self.mount.frequency_hz) for end in (self.radio.tx, self.radio.rx))
+        return BeamBook(tx, rx, wrap=True)
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,8 @@ def build(
         columns.append(np.zeros((max(size.sum(), 1), *values.shape[1:]), dtype))
         columns[-1][place] = values[order]
     rest = np.r_[0, size.cumsum()].astype("i4"), factors, np.float32(reach), np.int32(0)
-    return Table(*map(jnp.asarray, (*columns, *rest)), width=max(int(size.max()), 1))  # type: ignore[call-arg, misc]
+    fields = *jax.device_put((*columns, *rest)), max(int(size.max()), 1)
+    return Table(*fields)
 
 
 def empty(axes: int, reach: float, buckets: int, chain: int) -> Table:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -61,7 +62,7 @@ def fit(sweeps: Sweeps, seed: int, options: ChartOptions) -> tuple[Bfs, History]
     """Train the same chart as the paper's tracker, and label its raster."""
     charting, rows = fit_chart(sweeps, seed, options), sweeps.steps()
     size = np.float32(max(np.ptp(charting.points[rows], axis=0).max() / CELLS, 1e-6))
-    points, labels, _ = merged(charting.points[rows], sweeps.best[rows + 1], size)
-    raster = size, np.floor(points[:LABELLED] / size).T, labels[:LABELLED]
-    arrays = dict(zip(("cell_size", "cells", "labels"), map(jnp.asarray, raster), strict=True))
-    return Bfs(**basics(sweeps), **charting.fields, **arrays), charting.history
+    points, labels, _ = merged(charting.points[rows], sweeps.best[rows + 1], float(size))
+    cells = np.floor(points[:LABELLED] / size).T
+    raster = {"cell_size": size, "cells": cells, "labels": labels[:LABELLED]}
+    return Bfs(**basics(sweeps), **charting.fields, **jax.device_put(raster)), charting.history

@@ -144,5 +144,7 @@ def fit(sweeps: Sweeps, seed: int, options: Settings) -> tuple[Fingerprint2, His
     start, last = (bound[rows, None] for bound in sweeps.around(sweeps.usable))
     beside = sweeps.best[np.clip(rows[:, None] + [-1, 0, 1], start, last)]
     prints = np.pad(prints, ((0, 0), (0, 1)), constant_values=MISSING)
-    arrays = jax.device_put((nearest, position, sweeps.best[rows], prints, known_as, beside))
-    return Fingerprint2(*basics(sweeps).values(), raster, *arrays), {}
+    arrays = jax.device_put(
+        (raster, nearest, position, sweeps.best[rows], prints, known_as, beside)
+    )
+    return Fingerprint2(*basics(sweeps).values(), *arrays), {}

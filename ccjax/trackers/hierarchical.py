@@ -63,7 +63,7 @@ class Hierarchical(Tracker):
         near = grid.move(link.pair, grid.nearest_offsets(REPORTED))
         near = first(near, jnp.where(opening, knobs["first"], jnp.maximum(knobs["first"], 9)))
         sectors = first(memory.sectors, knobs["sectors"])
-        inside = np.indices(grid.sector).reshape(4, -1).T
+        inside = np.indices(grid.sector.tolist()).reshape(4, -1).T
         narrow = grid.pair(grid.sectors.point(sectors)[:, None] * grid.sector + inside)
         narrow = jnp.where(sectors[:, None] >= 0, narrow, -1).ravel()
         narrow = jnp.where((narrow[:, None] == near).any(axis=1), -1, narrow)

@@ -64,7 +64,8 @@ class Lstm(Tracker):
         self, knobs: Knobs, link: Link, memory: Any, position_m: Array
     ) -> tuple[Any, Array]:
         inputs = self.inputs(link.last_pair[None], link.last_db[None], link.change_db[None])
-        after, logits = Network(len(self.known), self.hidden).apply(self.params, memory, *inputs)
+        network: Any = Network(len(self.known), self.hidden)
+        after, logits = network.apply(self.params, memory, *inputs)
         moves_on = (link.round == 0) & (link.last_pair >= 0)
         top = jax.lax.top_k(logits[0], min(self.width, len(self.known)))[1]
         return choose(moves_on, after, memory), first(self.known[top], knobs["top"])
@@ -73,8 +74,9 @@ class Lstm(Tracker):
 def fit(sweeps: Sweeps, seed: int, options: Options) -> tuple[Lstm, History]:
     """Cross-entropy on windows of the true sequence of best pairs, with random gain offsets."""
     rows, best_db = sweeps.steps(), np.nan_to_num(sweeps.best_db)
-    arrays = jax.device_put((*likely_pairs(sweeps), np.float32(np.median(best_db[rows]))))
-    tracker = Lstm(*basics(sweeps).values(), {}, *arrays, options.hidden)
+    known, known_as = jax.device_put(likely_pairs(sweeps))
+    site = {"known": known, "known_as": known_as, "level_db": jnp.float32(np.median(best_db[rows]))}
+    tracker = Lstm(**basics(sweeps), **site, params={}, hidden=options.hidden)
     network = Network(len(tracker.known), options.hidden)
 
     def terms(params: Any, key: Array, data: Any) -> dict[str, Array]:

@@ -162,5 +162,5 @@ def fit(sweeps: Sweeps, seed: int, options: Options) -> tuple[PositionAided, His
         model = _forest(x, label, seed) if options.model == "forest" else _fingerprint(x, label)
     raster, centres = rasterise(position, 2 * error_m + 1)
     parts = [model(part) for part in np.split(centres, range(4096, len(centres), 4096))]
-    tables = (jnp.asarray(np.concatenate(part)) for part in zip(*parts, strict=True))
-    return PositionAided(*basics(sweeps).values(), raster, *tables), history
+    pairs, chances = (jnp.asarray(np.concatenate(part)) for part in zip(*parts, strict=True))
+    return PositionAided(**basics(sweeps), raster=raster, pairs=pairs, chances=chances), history

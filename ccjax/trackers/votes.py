@@ -76,7 +76,7 @@ def likely_pairs(
     """
     counts = np.bincount(sweeps.best[sweeps.usable], minlength=sweeps.grid.pairs)
     # Rounding the number up lets similar surveys share their compiled programs.
-    size = min(-(-np.count_nonzero(counts) // 64) * 64, most, len(counts))
+    size = min(-(-int(np.count_nonzero(counts)) // 64) * 64, most, len(counts))
     counts = 2 * counts + np.isin(np.arange(len(counts)), earlier)
     known = np.argsort(-counts, kind="stable")[:size].astype("i4")
     known_as = np.full(len(counts), size, "i4")

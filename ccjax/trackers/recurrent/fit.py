@@ -133,7 +133,7 @@ def _learn(tracker: Recurrent, adam: Any, played: Any, batch: Array, rates: Arra
 
 def _site_fields(sweeps: Sweeps, earlier: Any = ()) -> dict[str, Any]:
     known, known_as = likely_pairs(sweeps, earlier)
-    levels_db = np.float32(np.quantile(sweeps.best_db[sweeps.usable], [0.5, 0.003]))
+    levels_db = np.quantile(sweeps.best_db[sweeps.usable], [0.5, 0.003]).astype("f4")
     arrays = jax.device_put((known, np.r_[len(known), known_as].astype("i4"), *levels_db))
     names = "known", "known_as", "level_db", "weak_db"
     return basics(sweeps) | dict(zip(names, arrays, strict=True))
@@ -171,7 +171,7 @@ def train(
         for done in range(index * cycle, (index + 1) * cycle):
             share = done / (cycles * cycle)
             rate = options.learning_rate * min(20 * share + 0.02, 1.0, 1.5 * (1 - share))
-            rates = np.float32([rate, options.weight_decay, options.triplet])
+            rates = np.array([rate, options.weight_decay, options.triplet], "f4")
             (params, adam), parts = _learn(
                 student.replace(params=params), adam, played, done % BATCHES, rates
             )

@@ -84,7 +84,7 @@ def cue(
     changes = jnp.stack(
         [link.power_db - link.last_db, link.change_db, link.power_db - link.peak_db]
     )
-    counts = jnp.stack([link.dwell, link.age]).astype(float) * np.float32([1, 0.125])
+    counts = jnp.stack([link.dwell, link.age]).astype(float) * np.array([1, 0.125], "f4")
     past = jnp.concatenate([changes, counts]) * linked[1]
     lately = [past, moves.ravel()] if history else [past[:1], moves[0]]
     numbers = squash(2 * jnp.concatenate([*lately, seen.ok.astype(float).sum(keepdims=True)]))

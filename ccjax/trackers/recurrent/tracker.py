@@ -107,7 +107,7 @@ class Recurrent(Tracker):
     def candidates(self, link: Link, memory: Memory) -> tuple[Array, Array]:
         """The pair of each of the network's outputs, and how recently it was read."""
         window = get(senses.windows(self.grid), link.pair + 1)
-        pairs = jnp.concatenate([self.known, window, np.int32([-1])])
+        pairs = jnp.concatenate([self.known, window, np.full(1, -1, "i4")])
         age = (link.slot - get(memory.notes.slot, pairs + 1)).astype(float)
         recency = 4 / (4 + age) if self.history else jnp.where(age == 0, 1.0, 0)
         return pairs, jnp.where(
