@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .uv/bin/uv
+TRAIN := $(BIN)/python -m ccjax.train
+BENCHMARKS ?= lookup table_build sweeps training closed_loop tracing commands driver scale
 
-.PHONY: run test lint setup llvm results
+.PHONY: run test lint setup llvm pins results figures bench
 
 run: setup
-	$(BIN)/python -m ccjax.train +exp=raytrace
+	$(TRAIN) +exp=raytrace
 
 test: setup llvm
 	$(BIN)/python -m pytest -n 2 --dist loadgroup
@@ -17,7 +19,18 @@ lint: setup
 
 # DEEPSENSE is a folder with scenarios 1, 2, 4, 6 and 8.
 results: setup llvm
-	$(BIN)/python benchmarks/results.py $(DEEPSENSE)
+	$(BIN)/python benchmarks/results $(DEEPSENSE)
+
+# The paper's Fig. 4, 5 and 6; 7 and 8; 9; and 11.
+figures: setup
+	$(TRAIN) +exp=compare all_in=false hydra.run.dir=outputs/figures/compare
+	$(TRAIN) +exp=timeliness hydra.run.dir=outputs/figures/timeliness
+	$(TRAIN) +exp=configuration hydra/launcher=joblib hydra.sweep.dir=outputs/figures/configuration
+	$(TRAIN) +exp=field hydra.run.dir=outputs/figures/field
+
+bench: setup llvm
+	$(UV) pip install --quiet --python .venv --constraints constraints.txt --group bench
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
 
 setup: .venv/.synced
 

@@ -32,6 +32,7 @@ class Driver:
     def __init__(self, manifest: dict[str, Any], contents: dict[str, bytes]) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.enable_mem_reuse = False  # it costs more than it saves on arrays this small
         self.session = onnxruntime.InferenceSession(
             contents["step.onnx"], options, ["CPUExecutionProvider"]
         )

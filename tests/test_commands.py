@@ -106,7 +106,7 @@ def test_a_mistake_gets_one_line(cli, arguments, message):
 
 PRESETS = [
     f"{'+' * (group == 'exp')}{group}={path.name.removesuffix('.yaml')}"
-    for group in ("exp", "scene", "radio", "condition")
+    for group in ("exp", "scene", "radio", "condition", "mobility")
     for path in sorted(files("ccjax.conf").joinpath(group).iterdir(), key=str)
 ]
 

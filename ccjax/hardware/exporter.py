@@ -38,6 +38,8 @@ def to_onnx(flat: FlatStep) -> bytes:
     """Compile the step."""
     import jax2onnx
 
+    from ccjax.hardware.slim import slimmed
+
     example = *flat.start[:5], np.zeros(len(flat.start[4]), "f4"), np.zeros(1, "i4")
     logging.getLogger("jax2onnx").setLevel(logging.ERROR)
     shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in example]
@@ -47,7 +49,7 @@ def to_onnx(flat: FlatStep) -> bytes:
     graph: Any = jax2onnx.to_onnx(
         traced, shapes, opset=21, input_names=INPUTS, output_names=OUTPUTS
     )
-    return graph.SerializeToString()
+    return slimmed(graph).SerializeToString()
 
 
 class _Tap:

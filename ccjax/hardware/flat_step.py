@@ -20,9 +20,12 @@ class FlatStep(NamedTuple):
     start: tuple[np.ndarray, ...]
 
 
-def _vector_of(path: tuple[Any, ...], leaf: Any) -> int:
-    """Which of the bundle's four state vectors holds a leaf of the state."""
-    return 2 * jax.tree_util.keystr(path).startswith(".memory.table") + (leaf.dtype != np.float32)
+def _vector_of(path: tuple[Any, ...], leaf: Any) -> int | None:
+    """Which of the bundle's four state vectors holds a leaf of the state. None if it is fixed."""
+    name = jax.tree_util.keystr(path)
+    if name in (".memory.table.start", ".memory.table.reach"):
+        return None
+    return 2 * name.startswith(".memory.table") + (leaf.dtype != np.float32)
 
 
 def flat_step(model: Model, setting: dict[str, float]) -> FlatStep:
@@ -43,7 +46,7 @@ def flat_step(model: Model, setting: dict[str, float]) -> FlatStep:
             sizes = [leaf.size for (_, leaf), at in zip(leaves, vector, strict=True) if at == index]
             parts.append(iter(jax.lax.split(flat, sizes) if sizes else ()))
         pieces = [
-            next(parts[at]).reshape(x.shape).astype(x.dtype)
+            np.asarray(x) if at is None else next(parts[at]).reshape(x.shape).astype(x.dtype)
             for (_, x), at in zip(leaves, vector, strict=True)
         ]
         return jax.tree.unflatten(structure, pieces)

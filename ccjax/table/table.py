@@ -1,6 +1,13 @@
-"""A chained hash table of labelled chart points, with fixed shapes (eq. 34–36)."""
+"""A chained hash table of labelled chart points, with fixed shapes (eq. 34–36).
 
-import itertools
+A δ-ball crosses cell borders, so either lookups or entries must reach into the cells around them.
+A plain table keeps each entry once, and a lookup reads two cells on each axis. A `spread` table
+has cells half as wide and keeps each entry in three on each axis, so a lookup reads one chain.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from math import floor
 from typing import Any
 
 import jax
@@ -10,24 +17,41 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from ccjax.indexing import get
-from ccjax.table.hashing import KEYED_AXES, cell_key, cell_of, draw_hash, universal_hash
+from ccjax.table.hashing import CELL_LIMIT, cell_key, cell_of, draw_hash, universal_hash
 
-# Cells a little over 2δ wide keep a δ-ball within two of them on each axis, rounding included.
-CELL_PER_REACH = 2.02
+MARGIN = 1.01  # on the size of a cell, for rounding
 
 
 class Table(struct.PyTreeNode):
-    """The chains lie end to end. A place with no weight is free."""
+    """The chains lie end to end, and `width` free places follow. A free place has label -1."""
 
     # Untyped, since `vmap` rebuilds a table with batch axes and with placeholders.
-    points: Any  # [entry, axis]
+    points: Any  # [axis, entry]
     labels: Any  # [entry]
     weights: Any  # [entry]
     start: Any  # [bucket + 1]
-    factors: Any
     reach: Any  # the greatest δ that a lookup may use
     evicted: Any  # how many entries insertion has pushed out of a full chain
+    factors: tuple[int, ...] = struct.field(pytree_node=False)
     width: int = struct.field(pytree_node=False)  # the longest chain
+    spread: bool = struct.field(pytree_node=False)
+
+
+def _buckets(
+    points: Any, reach: Any, factors: tuple[int, ...], buckets: int, spread: bool, around: bool
+) -> tuple[Any, Any]:
+    """The buckets [cell, point] of points [axis, point], and which of them repeat no earlier one.
+
+    `around` gives every cell within reach of a point, in place of its own.
+    """
+    across = 1 + around * (1 + spread)
+    corner = cell_of(points, reach * np.float32(MARGIN * (2 - spread)), (across - 1) / 2)
+    steps = np.indices([across] * len(corner), np.int32).reshape(len(corner), -1, 1)
+    bucket = universal_hash(cell_key(corner[:, None] + steps), factors, buckets)
+    if not around:
+        return bucket, np.ones((1, 1), bool)
+    earlier = np.tri(len(bucket), k=-1, dtype=bool)[..., None]
+    return bucket, ~((bucket[:, None] == bucket) & earlier).any(axis=1)
 
 
 def build(
@@ -38,54 +62,90 @@ def build(
     *,
     buckets: int | None = None,
     spare: int = 0,
+    spread: bool = False,
     seed: int = 0,
 ) -> Table:
     """A table of every given entry, with `spare` free places in each chain."""
-    buckets = buckets or max(len(points), 1)
-    factors = draw_hash(seed, points.shape[1])
-    points = points.astype(np.float32, copy=False)
-    cell = cell_of(points, np.float32(reach) * np.float32(CELL_PER_REACH))
-    bucket = universal_hash(cell_key(cell), factors, buckets)
-    order = np.argsort(bucket)
+    if spread and spare:
+        raise ValueError("a spread table is for reading, so it has no spare places")
+    buckets = buckets or max(len(points) * (1 + 3 * spread), 1)
+    factors, columns = draw_hash(seed, points.shape[1]), np.array(points.T, "f4", order="C")
+    bucket, fresh = _buckets(columns, np.float32(reach), factors, buckets, spread, around=spread)
+    # Sorting the two as one number is several times faster than an argsort.
+    keys = (bucket.astype(np.int64) << 32 | np.arange(len(points))).ravel()
+    keys = np.sort(keys[fresh.ravel()] if spread else keys)
+    bucket, entry = keys >> 32, keys & 0xFFFFFFFF
     size = np.bincount(bucket, minlength=buckets) + spare
-    place = np.arange(len(order)) + spare * bucket[order]
-    columns = []
-    for values, dtype in ((points, "f4"), (labels, "i4"), (weights, "f4")):
-        columns.append(np.zeros((max(size.sum(), 1), *values.shape[1:]), dtype))
-        columns[-1][place] = values[order]
-    rest = np.r_[0, size.cumsum()].astype("i4"), factors, np.float32(reach), np.int32(0)
-    fields = *jax.device_put((*columns, *rest)), max(int(size.max()), 1)
+    start, width = np.r_[0, size.cumsum()].astype("i4"), max(int(size.max()), 1)
+    place = np.arange(len(entry)) + spare * bucket if spare else slice(len(entry))
+    stored = []
+    for values, free, dtype in ((columns, 0, "f4"), (labels, -1, "i4"), (weights, 0, "f4")):
+        stored.append(np.full((*values.shape[:-1], start[-1] + width), free, dtype))
+        stored[-1][..., place] = values.take(entry, axis=-1)
+    arrays = jax.device_put((*stored, start, np.float32(reach), np.int32(0)))
+    fields = *arrays, factors, width, spread
     return Table(*fields)
 
 
 def empty(axes: int, reach: float, buckets: int, chain: int) -> Table:
-    """A table with room for `chain` entries in each bucket."""
+    """A plain table with room for `chain` entries in each bucket."""
     nothing = np.zeros((0, axes)), np.zeros(0, int), np.zeros(0)
     return build(*nothing, reach, buckets=buckets, spare=chain)
 
 
-def _chains(table: Table, cell: Int[Array, "cell keyed"]) -> tuple[Array, Array]:
-    """The places [cell, width] of each cell's chain, and which of them really belong to it."""
-    bucket = universal_hash(cell_key(cell), table.factors, len(table.start) - 1)
-    place = get(table.start, bucket)[:, None] + np.arange(table.width, dtype=np.int32)
-    seen_before = (bucket[:, None] == bucket) & np.tri(len(cell), k=-1, dtype=bool)
-    inside = (place < get(table.start, bucket + 1)[:, None]) & ~seen_before.any(axis=1)[:, None]
-    return jnp.minimum(place, len(table.labels) - 1), inside
+def _chains(table: Table, point: Array, around: bool) -> tuple[Array, Array]:
+    """Where the chains for a point begin, and their lengths. A repeated chain has none."""
+    shape = table.reach, table.factors, len(table.start) - 1, table.spread, around
+    bucket, fresh = (array[:, 0] for array in _buckets(point[:, None], *shape))
+    begin = get(table.start, bucket)
+    return begin, (get(table.start, bucket + 1) - begin) * fresh
+
+
+def _read(table: Table, point: Array, begin: Array) -> tuple[Array, Array, Array]:
+    """The squared distances, labels and weights [width] of the places from `begin` on."""
+    chain = partial(jax.lax.dynamic_slice, allow_negative_indices=False)
+    points = chain(table.points, (0, begin), (len(point), table.width))
+    labels, weights = (chain(x, (begin,), (table.width,)) for x in (table.labels, table.weights))
+    squares = [(points[axis] - point[axis]) ** 2 for axis in range(len(point))]
+    return sum(squares[1:], squares[0]), labels, weights
 
 
 def lookup(
     table: Table, point: Float[Array, " axis"], delta: ArrayLike
 ) -> tuple[Int[Array, " found"], Float[Array, " found"]]:
     """Labels and weights of all entries within `delta` ≤ reach of `point`, padded with -1 and 0."""
-    corner = cell_of(point, table.reach * CELL_PER_REACH, shift=0.5)
-    steps = np.array(list(itertools.product((0, 1), repeat=len(corner))), np.int32)
-    place, inside = (array.ravel() for array in _chains(table, corner + steps))
-    weights = get(table.weights, place)
-    near = ((get(table.points, place) - point) ** 2).sum(axis=1) <= jnp.minimum(
-        delta, table.reach
-    ) ** 2
-    found = inside & near & (weights > 0)
-    return jnp.where(found, get(table.labels, place), -1), jnp.where(found, weights, 0)
+    begin, length = _chains(table, point, around=not table.spread)
+    squared, labels, weights = jax.vmap(partial(_read, table, point))(begin)
+    found = (np.arange(table.width, dtype="i4") < length[:, None]) & (labels >= 0)
+    found &= squared <= jnp.minimum(delta, table.reach) ** 2
+    return jnp.where(found, labels, -1).ravel(), jnp.where(found, weights, 0).ravel()
+
+
+def finder(table: Table, delta: float) -> Callable[[float, float], list[int]]:
+    """The labels near one point of a two-axis spread table, for a caller in plain Python.
+
+    It reads the table's own memory, in less time than JAX takes to dispatch anything.
+    """
+    if not table.spread or len(table.points) != 2:
+        raise ValueError("finder needs a table that was built with two axes and spread=True")
+    columns = *np.asarray(table.points), table.labels, table.start
+    xs, ys, labels, start = (np.asarray(column).data for column in columns)
+    size, squared = float(table.reach) * MARGIN, min(delta, float(table.reach)) ** 2
+    factors, buckets, edge = table.factors, len(start) - 1, CELL_LIMIT * size
+
+    def find(x: float, y: float) -> list[int]:
+        if -edge < x < edge and -edge < y < edge:
+            cell = floor(x / size) + CELL_LIMIT, floor(y / size) + CELL_LIMIT
+        else:
+            cell = cell_of(np.array([x, y]), size).tolist()
+        bucket = universal_hash(cell_key(cell), factors, buckets)
+        chain = slice(start[bucket], start[bucket + 1])
+        entries = zip(xs[chain].tolist(), ys[chain].tolist(), labels[chain].tolist())  # noqa: B905
+        return [
+            label for u, v, label in entries if (u - x) * (u - x) + (v - y) * (v - y) <= squared
+        ]
+
+    return find
 
 
 def insert(
@@ -95,19 +155,20 @@ def insert(
 
     In a full chain it takes the place of the lightest entry, and `evicted` counts that.
     """
-    cell = cell_of(point, table.reach * CELL_PER_REACH)
-    place, inside = (array[0] for array in _chains(table, cell[None]))
-    weights = get(table.weights, place)
-    close = ((get(table.points, place) - point) ** 2).sum(axis=1) <= (table.reach / 8) ** 2
-    same = close & (get(table.labels, place) == label) & (weights > 0)
+    if table.spread:
+        raise ValueError("a spread table is for reading; build it again, or use a plain one")
+    begin, length = (x[0] for x in _chains(table, point, around=False))
+    squared, labels, weights = _read(table, point, begin)
+    place = np.arange(table.width, dtype=np.int32)
+    same = (squared <= (table.reach / 8) ** 2) & (labels == label)
     # Equal weights take turns, so that a full chain does not renew the same place for ever.
-    turn = (np.arange(table.width, dtype=np.int32) - table.evicted) % table.width * 1e-3
-    choice = jnp.argmin(jnp.where(inside, jnp.where(same, -1, weights * (1 + turn)), 1e30))
-    at, wanted = place[choice], jnp.asarray(weight) > 0
-    adds, replaces = wanted & inside[choice] & same[choice], wanted & inside[choice] & ~same[choice]
+    turn = (place - table.evicted) % table.width * 1e-3
+    choice = jnp.argmin(jnp.where(place < length, jnp.where(same, -1, weights * (1 + turn)), 1e30))
+    at, wanted = begin + choice, jnp.asarray(weight) > 0
+    adds, replaces = (wanted & (length > 0) & x for x in (same[choice], ~same[choice]))
     kept = table.weights[at] + jnp.where(adds, weight, 0)
     return table.replace(
-        points=table.points.at[at].set(jnp.where(replaces, point, table.points[at])),
+        points=table.points.at[:, at].set(jnp.where(replaces, point, table.points[:, at])),
         labels=table.labels.at[at].set(jnp.where(replaces, label, table.labels[at])),
         weights=table.weights.at[at].set(jnp.where(replaces, weight, kept)),
         evicted=table.evicted + (wanted & ~adds & (~replaces | (weights[choice] > 0))),
@@ -116,7 +177,7 @@ def insert(
 
 def lookup_if(wanted: Array, table: Table, point: Array, delta: ArrayLike) -> tuple[Array, Array]:
     """`lookup`, or nothing found. The exported step skips the work unless it is wanted."""
-    places = table.width << min(len(point), KEYED_AXES)
+    places = jax.eval_shape(lookup, table, point, delta)[0].shape
     nothing = jnp.full(places, -1, jnp.int32), jnp.zeros(places)
     return jax.lax.cond(wanted, lambda: lookup(table, point, delta), lambda: nothing)
 

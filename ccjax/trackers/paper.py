@@ -152,7 +152,7 @@ def tabulate(sweeps: Sweeps, points: np.ndarray, seed: int) -> dict[str, Any]:
     order = np.argsort(~np.isin(np.arange(len(pairs)), np.unique(pairs, True)[1]), stable=True)
     order = order[: max(LANDMARKS, len(np.unique(pairs)))]
     return {
-        "table": tables.build(*entries, reach, seed=seed),
+        "table": tables.build(*entries, reach, spread=True, seed=seed),
         "landmarks": jnp.asarray(landmarks[order].T),
         "landmark_pairs": jnp.asarray(pairs[order]),
     }

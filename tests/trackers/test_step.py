@@ -85,8 +85,7 @@ def test_a_pair_that_a_sweep_found_is_offered_the_next_time(run, name):
     served, swept, state = script()
     assert (served[-1], swept[-1]) == (novel, 1)
     served, swept, _ = script(state.memory.table)
-    assert (served[-1], swept[-1]) == (novel, 0) or name == "recurrent"
-    assert served[-1] == novel
+    assert (served[-1], swept[-1]) == (novel, 0)
 
 
 def test_the_ekf_agrees_with_the_textbook_form():

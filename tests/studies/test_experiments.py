@@ -1,0 +1,109 @@
+"""Every file in conf/exp/, in a short form."""
+
+import json
+from importlib.resources import files
+
+import pandas as pd
+import pytest
+
+from ccjax.studies.timeliness import due_after
+
+BRIEF = "all_in=false in_service=false report=false"
+SMALL = "radio.tx.columns=16 radio.rx.columns=4"
+PATHS = f"data.path={{paths}} {SMALL}"
+CANYON = (
+    "scene.name=simple_street_canyon scene.site_m=[0,0,8] scene.bearing_deg=0 scene.radius_m=40 "
+    f"scene.rays=20000 scene.routes=60 scene.slots=128 {SMALL}"
+)
+SHORT_FORMS = {
+    "paper": f"{PATHS} {BRIEF} trackers.paper.epochs=2",
+    "panels": f"data.path={{paths}} {BRIEF} data.train_fraction=0.2 rivals=[]",
+    "compare": f"{PATHS} {BRIEF} tracker=hold tuning_trials=1 trackers.bfs.steps=50 "
+    "trackers.lstm.steps=50",
+    "configuration": "data.path={paths} trackers.paper.features.angles=both "
+    "trackers.paper.hidden=4,32 seed=0",
+    "period": f"{CANYON} mobility=vehicle data.period_s=0.02,0.1 rivals=[]",
+    "window": f"{CANYON} trackers.paper.features.window=2",
+    "delay": f"{CANYON} feedback_delay=1",
+    "timeliness": "scene.slots=100 study.codebooks=[16]",
+    "change": f"{CANYON} scene.obstacles=[[20,0,5,0.5,20,10]] data.validation_share=0.2 "
+    "tracker=paper",
+    "field": f"{PATHS} radio.rx.rows=1 radio.tx.rows=1 study.routes=1 report=false "
+    "target_accuracy=0.95",
+}
+RUN_ELSEWHERE = {"raytrace", "measured"}  # by the fixture `run`, and in test_commands.py
+
+
+def test_no_experiment_is_left_out():
+    names = {
+        path.name.removesuffix(".yaml") for path in files("ccjax.conf").joinpath("exp").iterdir()
+    }
+    assert names == set(SHORT_FORMS) | RUN_ELSEWHERE
+
+
+@pytest.fixture
+def experiment(cli, paths_file, short, tmp_path):
+    def run(name):
+        words = SHORT_FORMS[name].format(paths=paths_file).split()
+        keys = [word.split("=")[0] for word in words]
+        words += [word for word in short if word.split("=")[0] not in keys]
+        cli(
+            "train",
+            f"+exp={name}",
+            *words,
+            f"hydra.run.dir={tmp_path}",
+            f"hydra.sweep.dir={tmp_path}",
+        )
+        if (tmp_path / "summary.png").exists():
+            return pd.read_csv(tmp_path / "summary.csv")
+        return json.loads((tmp_path / "metrics.json").read_text())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "trackers", "pairs"), [("paper", 1, 64), ("panels", 1, 4096), ("compare", 14, 64)]
+)
+def test_plain_experiments_score_their_trackers(experiment, name, trackers, pairs):
+    metrics = experiment(name)
+    assert [figures["pairs"] for figures in metrics.values()] == [pairs] * trackers
+    assert all(figures["accuracy"] > 0.6 for figures in metrics.values())
+
+
+def test_a_wider_chart_predicts_better(experiment):
+    narrow, wide = experiment("configuration").prediction_error
+    assert wide < narrow
+
+
+def test_a_longer_period_costs_more_probes(experiment):
+    often, seldom = experiment("period")["probes_at.0.95"]
+    assert often < seldom
+
+
+@pytest.mark.parametrize("name", ["window", "delay"])
+def test_the_other_multiruns_end_in_a_table(experiment, name):
+    assert experiment(name)["accuracy_within.4"].between(0.6, 1).all()
+
+
+def test_timeliness_follows_24_paths(experiment, tmp_path):
+    metrics = experiment("timeliness")
+    assert list(metrics) == ["triplet-16", "pca-16"]
+    assert len(metrics["pca-16"]["by_path"]["prediction_error"]) in range(20, 25)
+    assert 0 < metrics["triplet-16"]["prediction_error"] < 0.4
+    assert (tmp_path / "figures" / "timeliness.pdf").exists()
+
+
+def test_retraining_is_due_at_a_lasting_rise_and_not_at_a_blip():
+    assert due_after(0.1, [0.1, 0.15, 0.1, 0.1, 0.1, 0.14, 0.15]) == 5
+    assert due_after(0.1, [0.1, 0.15, 0.1, 0.1]) is None
+
+
+def test_an_obstacle_hurts_a_frozen_model_more_than_an_updated_one(experiment):
+    changed = {way: figures["changed"] for way, figures in experiment("change").items()}
+    assert changed["frozen"]["accuracy"] < changed["frozen"]["accuracy_before"]
+    assert changed["frozen"]["accuracy"] < changed["fine_tuned"]["accuracy"]
+
+
+def test_the_field_test_stays_near_the_best_pair(experiment, tmp_path):
+    assert experiment("field")["recurrent"]["field"]["mean_loss_db"] < 1.5
+    assert pd.read_csv(tmp_path / "rig" / "truth.csv").yaw_deg.abs().max() > 10
