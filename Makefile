@@ -10,7 +10,7 @@ run: setup
 	$(TRAIN) +exp=raytrace
 
 test: setup llvm
-	$(BIN)/python -m pytest -n 2 --dist loadgroup
+	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -38,8 +38,6 @@ def command(
             try:
                 if config == "train":
                     (output_folder() / "error.txt").unlink(missing_ok=True)
-                for key in OmegaConf.missing_keys(values):
-                    raise InputError(f"{key} is missing: give {key}=<value>")
                 given = OmegaConf.to_container(values, resolve=True)
                 assert isinstance(given, dict)
                 for name, field in kind.model_fields.items():

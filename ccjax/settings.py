@@ -110,6 +110,13 @@ class Data(Settings):
     withheld_square_m: Positive = 20.0
     withheld_from_validation: bool = False
 
+    @field_validator("path")
+    @classmethod
+    def _is_given(cls, path: str | None) -> str | None:
+        if path == "":
+            raise ValueError("should be the survey's file or folder")
+        return path
+
 
 class Condition(Settings):
     """What spoils the readings. None means the default in simulation, and nothing if measured."""

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -20,13 +21,16 @@ SMALL_RADIO = ["radio.tx.columns=16", "radio.rx.columns=4"]
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    """Traces and compiled programs are shared within the session and with nothing else."""
-    cache = tmp_path_factory.mktemp("cache")
-    os.environ["CCJAX_CACHE"] = str(cache)
+def shared(tmp_path_factory):
+    """A folder that the session's workers share, with its own cache of traces and programs."""
     import jax
 
-    jax.config.update("jax_compilation_cache_dir", str(cache / "jax"))
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    os.environ["CCJAX_CACHE"] = str(folder / "cache")
+    jax.config.update("jax_compilation_cache_dir", str(folder / "cache" / "jax"))
+    jax.config.update("jax_compilation_cache_max_size", 2**31)
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -68,11 +72,13 @@ def paths_file(munich, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def run(cli, paths_file, tmp_path_factory):
+def run(cli, paths_file, shared):
     """A short form of the main job."""
-    folder = tmp_path_factory.mktemp("run")
+    folder = shared / "run"
     options = [f"data.path={paths_file}", "rivals=[paper]", "target_accuracy=0.95"]
-    cli("train", "+exp=raytrace", *options, *SHORT, *SMALL_RADIO, f"hydra.run.dir={folder}")
+    with FileLock(shared / "run.lock"):
+        if not (folder / "metrics.json").exists():
+            cli("train", "+exp=raytrace", *options, *SHORT, *SMALL_RADIO, f"hydra.run.dir={folder}")
     return folder
 
 

@@ -92,7 +92,7 @@ def test_the_same_seed_gives_the_same_numbers_on_a_table(cli, drifting, short, t
             ["train", "radio.tx.element=horn"],
             "radio.tx.element=horn: should be 'isotropic' or 'tr38901'",
         ),
-        (["train", "+exp=measured"], "data.path is missing"),
+        (["train", "+exp=measured"], "data.path=: should be the survey's file"),
         (["describe", "data.path=absent.csv"], "absent.csv: no such file"),
         (["export", "run=absent"], "out is missing"),
         (["evaluate", "run=absent"], "not the folder of a finished run"),

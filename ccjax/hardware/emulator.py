@@ -154,9 +154,12 @@ class Emulator:
                 answered = time.monotonic() + 10 * (size + len(reply)) / self.array.baud
                 self.commanded[end] = beam
                 self._later(answered, partial(pty.write, self._lossy(reply)))
-                self._later(
-                    answered + self.array.settling_s, partial(self.beams.__setitem__, end, beam)
-                )
+                settled = answered + self.array.settling_s
+                self._later(settled, partial(self._switch, settled, end, beam))
+
+    def _switch(self, when: float, end: int, beam: int) -> None:
+        self._sample(when)
+        self.beams[end] = beam
 
     def _end_slot(self, log: Any) -> None:
         if self.slot:
@@ -206,9 +209,7 @@ class Emulator:
                     self._listen(arrays[ready])
                 now = time.monotonic()
                 while self.due[0][0] <= now:
-                    when, _, action = heapq.heappop(self.due)
-                    self._sample(when)
-                    action()
+                    heapq.heappop(self.due)[2]()
                 self._sample(now)
                 if self.trigger.poll(0):
                     self._end_slot(log)

@@ -3,4 +3,4 @@
 rivals: [paper, markov, neighbour]
 target_accuracy: 0.95
 data:
-  path: ???
+  path: ""

@@ -82,7 +82,7 @@ def test_a_longer_period_costs_more_probes(experiment):
 
 @pytest.mark.parametrize("name", ["window", "delay"])
 def test_the_other_multiruns_end_in_a_table(experiment, name):
-    assert experiment(name)["accuracy_within.4"].between(0.6, 1).all()
+    assert experiment(name)["probes_at.0.95"].between(1, 16).all()
 
 
 def test_timeliness_follows_24_paths(experiment, tmp_path):
