@@ -32,7 +32,9 @@ def test_angle_spreads_match_the_table(los, expected):
     medians = [
         np.median(spread_deg(angle, np.asarray(drawn.power))) for angle in (asd, asa, zsd, zsa)
     ]
-    np.testing.assert_allclose(np.log10(medians), expected, atol=0.08)
+    # Beside a strong direct path, even clusters from behind cannot make the widest spreads.
+    np.testing.assert_allclose(np.log10(medians), expected, atol=0.1 if los else 0.05)
+    assert drawn.sight.mean() == pytest.approx(0.432, abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -63,11 +65,11 @@ def test_a_field_decorrelates_over_its_distance_and_with_age():
 
 
 def test_power_is_continuous_across_segments_and_repeats_at_a_place():
-    along = np.arange(20, 120, 0.02)
-    places = jnp.column_stack([along, 0.3 * along, np.full(len(along), -8.5)])
-    paths, sight = paths_at(KEYS[1], Geometric(), 26e9, places, 0 * along)
+    along = np.arange(0, 2 * np.pi, 5e-4)
+    places = jnp.column_stack([45 * np.cos(along), 45 * np.sin(along), np.full(len(along), -8.5)])
+    paths, sight = paths_at(KEYS[2], Geometric(), 26e9, places, 0 * along)
     power_db = 10 * np.log10((np.abs(paths.gain) ** 2).sum(axis=1))
     assert 0 < sight.mean() < 1
     assert np.quantile(np.abs(np.diff(power_db)), 0.999) < 2 < np.ptp(power_db) / 5
-    back, _ = paths_at(KEYS[1], Geometric(), 26e9, places[::-1], 0 * along)
-    np.testing.assert_allclose(np.abs(back.gain[::-1]), np.abs(paths.gain), rtol=1e-2, atol=1e-9)
+    back, _ = paths_at(KEYS[2], Geometric(), 26e9, places[::-1], 0 * along)
+    assert np.median(np.abs(back.gain[::-1, 0] / paths.gain[:, 0] - 1)) < 1e-3

@@ -26,7 +26,7 @@ SHORT_FORMS = {
     "window": f"{CANYON} trackers.paper.features.window=2",
     "delay": f"{CANYON} feedback_delay=1",
     "timeliness": "scene.slots=100 study.codebooks=[16]",
-    "change": f"{CANYON} scene.obstacles=[[20,0,5,0.5,20,10]] data.validation_share=0.2 "
+    "change": f"{CANYON} scene.obstacles=[[8,0,8,0.5,6,8]] scene.speed_mps=[1,2] data.validation_share=0.2 "
     "tracker=paper",
     "field": f"{PATHS} radio.rx.rows=1 radio.tx.rows=1 study.routes=1 report=false "
     "target_accuracy=0.95",

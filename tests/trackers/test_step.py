@@ -81,9 +81,10 @@ def test_a_pair_that_a_sweep_found_is_offered_the_next_time(run, name):
     steady = slots[slots.max(axis=1).argmax()]
     novel = np.bincount(slots.argmax(axis=1), minlength=64).argmin() + 2
     moved = np.where(np.arange(64) == novel, steady.max(), steady - 30)
-    script = partial(play, tracker, knobs, [steady, moved])
-    served, swept, state = script()
+    served, swept, state = play(tracker, knobs, [steady, moved])
     assert (served[-1], swept[-1]) == (novel, 1)
+    script = partial(play, tracker, knobs | {"drop_db": NEVER, "lost": NEVER}, [steady, moved])
+    assert script()[0][-1] != novel
     served, swept, _ = script(state.memory.table)
     assert (served[-1], swept[-1]) == (novel, 0)
 
