@@ -34,7 +34,8 @@ def write_million_slots() -> None:
 
 def rows() -> Iterator[Row]:
     write_million_slots()
-    brief = "+exp=raytrace rivals=[] all_in=false in_service=false"
+    brief = "+exp=raytrace rivals=[] all_in=false in_service=false tuning_trials=4"
+    brief += " trackers.recurrent.steps=480"  # the default schedule stops growing at the usual size
     for name, overrides in JOBS.items():
         yield run(name, f"train {brief} {overrides} hydra.run.dir={name}")
     (OUT / "million.npz").unlink()

@@ -4,9 +4,11 @@ from importlib import import_module
 
 from ccjax.cli import command, output_folder
 from ccjax.settings import Job
+from ccjax.trackers.registry import fitters
 
 
 def train(job: Job) -> None:
+    fitters(job)  # refuses a wrong name or option before the rest is loaded
     if job.study.name:
         import_module(f"ccjax.studies.{job.study.name}").run(job, output_folder())
         return

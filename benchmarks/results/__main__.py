@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from jobs import run_all
+from page import write_page
 from plan import plan
 
 
@@ -13,9 +14,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("outputs/results"))
     given = parser.parse_args()
     run_all(given.out, plan(given.out, given.deepsense))
-    from results_page import write_page
-
-    write_page(given.out, Path(__file__).parent.parent / "docs")
+    write_page(given.out, Path(__file__).parents[2] / "docs")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ SURVEYS = 1, 2, 4, 6, 8
 SEEDS = 0, 1, 2
 SPLIT = ["data.validation_share=0.125", "data.test_share=0.25"]
 BRIEF = ["all_in=false", "in_service=false"]
-STRONGEST = "rivals=[markov,paper,lstm,neighbour]"
+STRONGEST = "rivals=[markov,paper,lstm]"  # of the position-free ones, in a city
 CONDITIONS = {
     "One round a slot": ["max_rounds=1"],
     "Moving blockers": ["condition=blockers"],
@@ -67,7 +67,7 @@ def _sites(deepsense: Path, seed: int) -> Plan:
     """Later seeds repeat the rivals that can be best, which the first seed shows."""
     runs, common = {}, [f"seed={seed}", *BRIEF]
     for scene in SCENES:
-        rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,fingerprint2]"
+        rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,lstm,fingerprint2]"
         runs[f"{scene}-{seed}"] = ["train", f"scene={scene}", rivals, *SPLIT, *common]
     for number in SURVEYS:
         rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,lstm,ekf,neighbour]"
@@ -95,8 +95,6 @@ def _conditions(out: Path) -> Plan:
         runs[slug(name)] = ["evaluate", munich, *at_95, *changes, *BRIEF]
     runs["all-in"] = ["evaluate", munich, *at_95, "all_in=true"]
     runs[slug(STRICT)] = ["evaluate", withheld, "data.withheld_from_validation=true", *BRIEF]
-    without = "++trackers.recurrent.table=false", "target_accuracy=0.95"
-    runs["withheld-without-table"] = ["train", *without, *SPLIT, *RETRAINED["Withheld squares"]]
     return runs
 
 

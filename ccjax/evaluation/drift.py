@@ -55,13 +55,15 @@ def _blocks(slots: pd.DataFrame) -> pd.DataFrame:
 def drift_scores(before: pd.DataFrame, now: pd.DataFrame) -> dict[str, Signal]:
     """How the share of unfamiliar moves between pairs has risen, and how the effort has.
 
-    A move is unfamiliar if no other block of `before` has it.
+    A move is unfamiliar if `before` lacks it. Within `before`, that leaves out its own block and
+    the next, which may hold the same pass.
     """
     for name, slots in (("before", before), ("now", now)):
         if len(slots) < BLOCK * FEWEST_BLOCKS:
             raise InputError(f"{name}: it has {len(slots)} of {BLOCK * FEWEST_BLOCKS} slots needed")
     old, new = _blocks(before), _blocks(now)
-    old["novel"] = old.groupby("move").block.transform("nunique") == 1
+    blocks = old.groupby("move").block
+    old["novel"] = blocks.transform("max") - blocks.transform("min") <= 1
     new["novel"] = ~new.move.isin(old.move)
     scores = {}
     for title, column in (("Unfamiliar moves", "novel"), ("log2 of probes", "effort")):

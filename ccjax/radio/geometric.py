@@ -80,7 +80,8 @@ def segment(
     length_m = jnp.linalg.norm(centre_m) + excess_m
     reach_m = (length_m**2 - centre_m @ centre_m) / (2 * (length_m + arrival @ centre_m) + 1e-3)
     reach_m = reach_m.clip(NEAREST_SCATTERER * model.segment_m[not los], None)
-    draw = gaussian_fields(state, jnp.array([umi.LOS_CORRELATION_M]), centre_m[:2], age)[0]
+    # Buildings decide the line of sight, so it does not age.
+    draw = gaussian_fields(state, jnp.array([umi.LOS_CORRELATION_M]), centre_m[:2], 0 * age)[0]
     sight = (0.5 + 50 * (umi.los_probability(ground_m) - ndtr(draw))).clip(0, 1)
     sight = jnp.where(ground_m <= 18, 1.0, sight)
     power *= 10 ** (wanted.shadowing_db / 10)

@@ -14,13 +14,13 @@ from matplotlib.ticker import PercentFormatter
 
 from ccjax.errors import InputError
 from ccjax.evaluation.course import Course
-from ccjax.evaluation.curve import accuracy_within
+from ccjax.evaluation.curve import accuracy_within, probes_at
 from ccjax.evaluation.drift import drift_scores
 from ccjax.evaluation.metrics import slot_table
 from ccjax.evaluation.tuning import Point, operating_point, tune
 from ccjax.experiment import makers
 from ccjax.report import style
-from ccjax.report.text import percent, print_table
+from ccjax.report.text import percent, print_table, probes
 from ccjax.run_folder import save_metrics
 from ccjax.settings import TOLERANCE_DB, Job
 from ccjax.studies.errors import prepared
@@ -28,27 +28,23 @@ from ccjax.survey.load import load_survey
 from ccjax.trackers.contract import Tracker
 
 PARTS = "all", "changed", "unchanged"
+PIECE = 32
 
 
 def _parts(before: Course, after: Course) -> dict[str, np.ndarray]:
-    """Rows of the test routes. On a changed route, some slot's old best pair is no longer good."""
-    row, route = np.flatnonzero(before.sweeps.covered), after.sweeps.route
-    spoilt = after.truth.loss_db(row, before.truth.best[row]) > TOLERANCE_DB
-    changed = np.isin(route, route[row[spoilt]])
+    """Test rows, in pieces of PIECE slots. One has changed if its coverage or a best pair has."""
+    row, covered = np.arange(len(after.rows)), before.sweeps.covered
+    spoilt = covered & (after.truth.loss_db(row, before.truth.best) > TOLERANCE_DB)
+    changed = np.isin(row // PIECE, row[spoilt | (covered != after.sweeps.covered)] // PIECE)
     parts = dict(zip(PARTS, (after.rows, after.rows & changed, after.rows & ~changed), strict=True))
     if not all((rows & after.sweeps.covered).any() for rows in parts.values()):
-        raise InputError("scene.obstacles: they should change some test routes, and not all")
+        raise InputError("scene.obstacles: they should change some of the test slots, and not all")
     return parts
 
 
 def _timed(make: Callable[[], Any]) -> tuple[Tracker, float]:
     began = time.perf_counter()
     return jax.block_until_ready(make()[0]), time.perf_counter() - began
-
-
-def _curve(tracker: Tracker, curve: list[Point], test: Course) -> tuple[np.ndarray, np.ndarray]:
-    tally = test.tally(tracker, [point.setting for point in curve])
-    return tally.accuracy, tally.cost
 
 
 def _drift(tracker: Tracker, point: Point, fresh: Course, *later: Course) -> list[float]:
@@ -58,21 +54,21 @@ def _drift(tracker: Tracker, point: Point, fresh: Course, *later: Course) -> lis
 
 
 def _draw(metrics: dict[str, Any]) -> Figure:
-    figure, axes = style.panels(1, 2, (9, 3.5), sharey=True)
+    figure, axes = style.panels(1, 2, (9, 3.5))
     for ax, part in zip(axes, PARTS[1:], strict=True):
         for (name, figures), line in zip(metrics.items(), ("-", ":", "-", "--"), strict=True):
-            ax.plot(*figures[part]["curve"][::-1], line, label=name)
-        ax.axvline(figures[part]["probes_per_slot"], c="0.5", lw=0.7)
-        ax.set(title=f"{part.capitalize()} routes", xlabel="Pair probes per slot")
-        ax.set(xlim=(1, 4 * figures[part]["probes_per_slot"]), ylim=(0.8, 1))
+            accuracy, cost = np.array(figures[part]["curve"])
+            ax.semilogx(np.sort(cost), accuracy[np.argsort(cost)], line, label=name)
+        ax.axvline(metrics["frozen"][part]["probes_per_slot"], c="0.5", lw=0.7)
+        ax.set(title=f"{part.capitalize()} places", xlabel="Pair probes per slot", xlim=(1, 200))
+        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes[0].set_ylabel("Slots within 1 dB of the best pair")
-    axes[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
     return figure
 
 
 def run(job: Job, folder: Path) -> None:
-    """Compare at equal probes: those that the tracker spent on the same routes before."""
+    """Compare at equal probes: those that the frozen tracker spends after the change."""
     if job.data.path or not job.scene.obstacles:
         raise InputError("study.name=change: it needs scene.obstacles, and no data.path")
     bare = job.model_copy(update={"scene": job.scene.model_copy(update={"obstacles": ()})})
@@ -94,13 +90,19 @@ def run(job: Job, folder: Path) -> None:
     metrics: dict[str, Any] = {way: {"training_s": how[-1]} for way, how in ways.items()}
     for part, rows in parts.items():
         before = replace(old_test, rows=rows).tally(frozen, [point.setting])
-        for way, (tracker, settings, table, _) in ways.items():
-            accuracy, cost = _curve(tracker, settings, replace(test, rows=rows, table=table))
+        budget = replace(test, rows=rows).tally(frozen, [point.setting]).cost[0]
+        for way, (tracker, points, table, _) in ways.items():
+            tally = replace(test, rows=rows, table=table).tally(
+                tracker, [p.setting for p in points]
+            )
+            accuracy, cost = tally.accuracy, tally.cost
             metrics[way][part] = {
-                "accuracy": accuracy_within(accuracy, cost, max(before.cost[0], cost.min())),
+                "accuracy": accuracy_within(accuracy, cost, max(budget, cost.min())),
+                "probes_per_slot": max(budget, cost.min()),
+                "probes_at_95": probes_at(accuracy, cost, 0.95),
                 "accuracy_before": before.accuracy[0],
-                "probes_per_slot": before.cost[0],
-                "routes": before.hits.shape[1],
+                "probes_before": before.cost[0],
+                "slots": tally.slots[0].sum(),
                 "curve": [accuracy.tolist(), cost.tolist()],
             }
     low, high = (metrics[way]["changed"]["accuracy"] for way in ("frozen", "retrained"))
@@ -113,10 +115,11 @@ def run(job: Job, folder: Path) -> None:
     save_metrics(folder, metrics)
     shown = [
         {"Update": way}
-        | {f"{part.capitalize()} routes": percent(figures[part]["accuracy"]) for part in PARTS}
+        | {part.capitalize(): percent(figures[part]["accuracy"]) for part in PARTS[1:]}
+        | {"Probes at 95%": probes(figures["all"]["probes_at_95"])}
         | {"Won back": percent(figures["won_back"]), "Time": f"{figures['training_s']:.1f} s"}
         for way, figures in metrics.items()
     ]
-    print_table(pd.DataFrame(shown), "Accuracy after the change, at the probes spent before it")
+    print_table(pd.DataFrame(shown), "Accuracy at the probes that the frozen tracker spends")
     print(f"Drift score: {quiet:+.1f} before the change and {alarmed:+.1f} after it.")
     print(f"Figure: {image}")

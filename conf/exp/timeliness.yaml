@@ -5,5 +5,5 @@ defaults:
 
 study: {name: timeliness}
 tracker: paper
-scene: {routes: 32, slots: 2004, slot_s: 1, speed_mps: [0.5, 1.5]}
+scene: {routes: 32, slots: 2004, slot_s: 1, speed_mps: [1, 1]}
 data: {validation_share: 0.0625, test_share: 0.75}

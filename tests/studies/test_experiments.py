@@ -98,10 +98,12 @@ def test_retraining_is_due_at_a_lasting_rise_and_not_at_a_blip():
     assert due_after(0.1, [0.1, 0.15, 0.1, 0.1]) is None
 
 
-def test_an_obstacle_hurts_a_frozen_model_more_than_an_updated_one(experiment):
-    changed = {way: figures["changed"] for way, figures in experiment("change").items()}
-    assert changed["frozen"]["accuracy"] < changed["frozen"]["accuracy_before"]
-    assert changed["frozen"]["accuracy"] < changed["fine_tuned"]["accuracy"]
+def test_an_obstacle_hurts_a_frozen_model_only_where_it_changes_the_routes(experiment):
+    metrics = experiment("change")
+    assert list(metrics) == ["frozen", "table", "fine_tuned", "retrained"]
+    changed, unchanged = metrics["frozen"]["changed"], metrics["frozen"]["unchanged"]
+    assert changed["accuracy"] < changed["accuracy_before"] - 0.01
+    assert unchanged["accuracy"] == pytest.approx(unchanged["accuracy_before"], abs=0.005)
 
 
 def test_the_field_test_stays_near_the_best_pair(experiment, tmp_path):

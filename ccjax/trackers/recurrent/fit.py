@@ -199,7 +199,9 @@ def fine_tune(
     known, old = np.asarray(fields["known"]), np.asarray(tracker.known)
     nearest = (tracker.grid.offset(known[:, None], old) ** 2).sum(axis=-1).argmin(axis=1)
     params = relisted(tracker.params, np.asarray(tracker.known_as)[known + 1], nearest)
-    steps = max(_steps(sweeps, options) // 12, 128)
-    brief = options.model_copy(update={"steps": steps, "learning_rate": options.learning_rate / 2})
+    steps = max(_steps(sweeps, options) // 11, 128)
+    brief = options.model_copy(
+        update={"steps": steps, "learning_rate": 1.5 * options.learning_rate}
+    )
     kept = {"params": params, "level_db": tracker.level_db}  # the network's inputs are against it
     return train(tracker.replace(**fields | kept), sweeps, seed + 1, brief)
