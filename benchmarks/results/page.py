@@ -106,6 +106,16 @@ class Results:
             rows[-1] |= zip(names, ("", "", f"{share:.2f}, {verdict(share <= 0.5)}"), strict=True)
         return markdown(rows)
 
+    def hindsight(self) -> str:
+        rows = []
+        for number, site in zip(plan.SURVEYS, SURVEYS, strict=True):
+            metrics = self.run(f"hindsight{number}")
+            rows.append({"Survey": title(site)} | {
+                f"`{name}`": " / ".join(probes(cost(figures, level)) for level in (0.95, 0.98))
+                for name, figures in metrics.items()
+            })  # fmt: skip
+        return markdown(rows)
+
     def conditions(self) -> str:
         rows = []
         for name in (*plan.RETRAINED, plan.STRICT, "All-in", *plan.CONDITIONS):

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from jobs import Plan
 
-SCENES = "munich", "florence", "etoile"
+SCENES = {"munich": "lstm", "florence": "markov", "etoile": "markov"}
+"""Each scene, and its best position-free rival at 98% with the first seed."""
 SURVEYS = 1, 2, 4, 6, 8
 SEEDS = 0, 1, 2
 SPLIT = ["data.validation_share=0.125", "data.test_share=0.25"]
@@ -67,10 +68,10 @@ def _sites(deepsense: Path, seed: int) -> Plan:
     """Later seeds repeat the rivals that can be best, which the first seed shows."""
     runs, common = {}, [f"seed={seed}", *BRIEF]
     for scene in SCENES:
-        rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,lstm,fingerprint2]"
+        rivals = "+exp=compare" if seed == 0 else f"rivals=[paper,{SCENES[scene]},fingerprint2]"
         runs[f"{scene}-{seed}"] = ["train", f"scene={scene}", rivals, *SPLIT, *common]
     for number in SURVEYS:
-        rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,lstm,ekf,neighbour]"
+        rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,lstm,ekf]"
         data = f"data.path={_survey(deepsense, number)}", "target_accuracy=0.95"
         runs[f"deepsense{number}-{seed}"] = ["train", *data, rivals, *common]
     return runs
@@ -103,6 +104,10 @@ def plan(out: Path, deepsense: Path) -> Plan:
     runs = _ablations(out) | _sites(deepsense, 0) | _conditions(out)
     for name, changes in list(PAPER_VARIANTS.items())[1:]:
         runs[slug(f"paper {name}")] = ["train", "tracker=paper", *changes, *SPLIT, *BRIEF]
+    for number in SURVEYS:  # a check on the rivals alone, whose knobs are here picked on test
+        split = "data.test_share=0", "data.validation_share=0.3"
+        rivals = "tracker=markov", "rivals=[neighbour,ekf]", *BRIEF
+        runs[f"hindsight{number}"] = ["evaluate", f"run={out}/deepsense{number}-0", *split, *rivals]
     for seed in SEEDS[1:]:
         runs |= _sites(deepsense, seed)
     return {name: [*command, "report=false"] for name, command in runs.items()}

@@ -6,4 +6,5 @@ defaults:
 
 study: {name: field}
 data: {validation_share: 0.125, test_share: 0.25}
+target_accuracy: 0.95
 in_service: false
