@@ -34,7 +34,10 @@ def read_slots(path: str | Path) -> pd.DataFrame:
         slots = pd.DataFrame({name: sheet.numbers(column[name]) for name in RECORDED})
     else:
         slot, tx, rx = (sheet.numbers(column[name]) for name in ("slot", "tx", "rx"))
-        probe = (sheet.text(column["event"]).str.lower() == "probe").to_numpy()
+        event = sheet.text(column["event"]).str.lower().to_numpy()
+        if not (known := np.isin(event, ("probe", "serve", "serve_failed"))).all():
+            raise sheet.fault(int(known.argmin()), column["event"], "should be probe or serve")
+        probe = event == "probe"
         probes = np.diff(np.flatnonzero(~probe), prepend=-1) - 1
         slots = pd.DataFrame(
             dict(zip(RECORDED, (slot[~probe], tx[~probe], rx[~probe], probes), strict=True))

@@ -16,6 +16,9 @@ MAX_BYTES = 2**32
 HEADER_WITHIN = 200
 SEPARATORS = ",;\t| "
 BLANKS = ["", "-", "--", "?", "nan", "na", "n/a", "#n/a", "null", "none", "missing", "-inf"]
+# A spreadsheet's #N/A or #DIV/0!, or a label such as #3, starts a row and not a comment.
+NO_ROW = re.compile(r"$|#(?!\d|N/A|[A-Z/0]+[!?])")
+SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\b", re.IGNORECASE)
 NUMBER_THEN_UNIT = r"^'?(.*?\d\.?)\s*(?:dbm|db|deg|°)?$"
 
 
@@ -125,9 +128,14 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool], expected: str
         kept = [
             number
             for number in range(top + 1, len(lines))
-            if lines[number].strip(separator + ' \t"\x1a')[:1] not in ("", "#")
+            if not NO_ROW.match(lines[number].strip(separator + ' \t"\x1a'))
             and lines[number] != lines[top]
         ]
+        if [bool(SUMMARY.match(lines[number].lstrip('"'))) for number in kept[-2:]] == [
+            False,
+            True,
+        ]:
+            kept.pop()
         rows = [lines[number] for number in kept]
         if not rows:
             raise InputError(f"{path}: there are no rows under the header on line {top + 1}")

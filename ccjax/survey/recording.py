@@ -82,8 +82,8 @@ def slot_order(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(route, kind="stable")
     if time_s is None:
         return order, route[order]
-    if np.isnan(time_s).any():
-        raise InputError(f"{recording.place(int(np.isnan(time_s).argmax()))}: the time is missing")
+    if not (timed := np.isfinite(time_s)).all():
+        raise InputError(f"{recording.place(int(timed.argmin()))}: the time is missing")
     step = np.diff(time_s[order]) * (np.diff(route[order]) == 0)
     if (step < 0).any():
         by_time = np.lexsort((time_s, route))

@@ -165,3 +165,9 @@ def test_the_summary_matches_a_count_by_eye(tmp_path):
     summary = summarise(read(tmp_path, CLEAN))
     assert (summary["slots"], summary["routes"], summary["missing_readings"]) == (4, 2, 1)
     assert (summary["hold_within_1_db"], summary["hold_loses_10_db"]) == (0.5, 0)
+
+
+def test_a_total_is_no_slot_and_a_spreadsheet_error_is_no_comment(tmp_path):
+    (tmp_path / "s.csv").write_text("beam_0,beam_1\n-60,-61\n# moved\n#N/A,-62\nTotal,-123\n")
+    power_db = read_survey(tmp_path / "s.csv").power_db[..., 0]
+    np.testing.assert_array_equal(power_db, [[-60, -61], [np.nan, -62]])
