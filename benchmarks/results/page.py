@@ -123,14 +123,18 @@ class Results:
             ours = cost(metrics[OURS], 0.95, part)
             theirs, rival = min((cost(f, 0.95, part), n) for n, f in metrics.items() if n != OURS)
             most = 0.5 if name.startswith(("Withheld", "All-in")) else 1
-            rows.append({
-                "Condition": name,
-                "`recurrent`": probes(ours),
-                "Best position-free rival": f"`{rival}` {probes(theirs)}",
-                "Share": f"{ours / theirs:.2f}",
-                "Target": f"{most:g}, {verdict(ours <= most * theirs)}",
-                "Accuracy when set to 95%": percent((metrics[OURS][part] if part else metrics[OURS])["accuracy"]),
-            })  # fmt: skip
+            own = metrics[OURS][part] if part else metrics[OURS]
+            cells = (
+                probes(ours),
+                f"`{rival}` {probes(theirs)}",
+                f"{ours / theirs:.2f}",
+                f"{most:g}, {verdict(ours <= most * theirs)}",
+            )
+            if min(ours, theirs) == metrics[OURS]["pairs"]:
+                cells = "–", "–", "–", "none reaches 95%"
+            names = "`recurrent`", "Best position-free rival", "Share", "Target"
+            rows.append({"Condition": name} | dict(zip(names, cells, strict=True)))
+            rows[-1]["Its accuracy when set to 95%"] = percent(own["accuracy"])
         return markdown(rows)
 
     def promises(self) -> str:

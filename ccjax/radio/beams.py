@@ -146,13 +146,18 @@ def rotation(yaw: Any, pitch: Any = 0.0, roll: Any = 0.0) -> np.ndarray:
 
 
 def realign(side: Side, turn: np.ndarray) -> np.ndarray:
-    """For each beam, the beam [..., beam] that points its way once the array has turned.
+    """For each beam, the beam [..., beam] that takes its place once the array has turned.
 
-    `turn` [..., 3, 3] is the array's rotation since the survey. An array tells directions apart
-    only by their components along its face, so those are compared.
+    `turn` [..., 3, 3] is the array's rotation since the survey. The whole grid shifts round, by the
+    median of what each beam needs. Moving each to its nearest would leave some beams out of reach.
     """
     aim = to_direction(np.deg2rad(side.azimuth_deg), np.deg2rad(side.elevation_deg))
     face = slice(1, 3 if side.shape[0] > 1 else 2)
     wanted, have = (aim @ turn)[..., face], aim[:, face]
     distance = (have**2).sum(-1) - 2 * wanted @ have.T - 1e-9 * np.eye(len(aim))
-    return distance.argmin(axis=-1)
+    axes = zip(np.indices(side.shape).reshape(2, -1), side.shape, strict=True)
+    row, column = (
+        (at + np.median(at[distance.argmin(axis=-1)] - at, axis=-1, keepdims=True).round()) % size
+        for at, size in axes
+    )
+    return (row * side.shape[1] + column).astype(int)

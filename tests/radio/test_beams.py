@@ -34,6 +34,7 @@ def test_realigning_undoes_a_turn():
     np.testing.assert_allclose(side.azimuth_deg[beam], side.azimuth_deg[12:24] - 20, atol=2.3)
     planar = dft_side(Panel(rows=4, columns=16, spacing_m=0.0054), 26e9)
     np.testing.assert_array_equal(realign(planar, np.eye(3)), np.arange(64))
+    assert sorted(realign(planar, rotation(0.5, 0.3))) == list(range(64))
 
 
 def test_a_screen_blocks_a_ray_and_halves_it_at_its_edge():

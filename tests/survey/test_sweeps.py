@@ -71,8 +71,16 @@ def test_posture_compensation_keeps_the_best_pair_in_place(munich):
         return take_sweeps(munich, SLOTS, CLEAN.model_copy(update=changes))[1].best
 
     still = best()
-    assert (best(rotation_deg=30) == still).mean() > 0.5
-    assert (best(rotation_deg=30, posture_compensation=False) == still).mean() < 0.4
+    turned = best(rotation_deg=30, posture_compensation=False)
+    assert (best(rotation_deg=30) == still).mean() > (turned == still).mean() + 0.1
+
+
+def test_posture_compensation_leaves_the_best_beam_within_reach(munich):
+    conditions = (
+        CLEAN.model_copy(update={"rotation_deg": 30, "posture_compensation": on})
+        for on in (True, False)
+    )
+    np.testing.assert_array_equal(*(take_sweeps(munich, SLOTS, c)[1].best_db for c in conditions))
 
 
 def test_blockers_take_power_away_now_and_then(munich):
