@@ -17,9 +17,10 @@ def probes_at(accuracy: np.ndarray, cost: np.ndarray, target: float) -> float | 
 
 
 def accuracy_within(accuracy: np.ndarray, cost: np.ndarray, budget: float) -> float | None:
-    """The accuracy along a curve at `budget` probes, or None if every setting costs more."""
+    """The accuracy at `budget` probes along a curve's best points. None if all cost more."""
     order = np.argsort(cost, kind="stable")
-    return float(np.interp(budget, cost[order], accuracy[order])) if cost.min() <= budget else None
+    front = order[accuracy[order] == np.maximum.accumulate(accuracy[order])]
+    return float(np.interp(budget, cost[front], accuracy[front])) if cost.min() <= budget else None
 
 
 def intervals(tally: Tally, chosen: int, target: float) -> dict[str, list[float | None]]:

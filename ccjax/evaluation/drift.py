@@ -11,7 +11,7 @@ from ccjax.survey.delimited import plain, read_sheet
 
 BLOCK = 128
 FEWEST_BLOCKS = 8
-ALARM = 3.0
+ALARM = 5.0  # two sets of routes through one unchanged site can differ by over 3
 RECORDED = "slot", "served_tx", "served_rx", "probes"
 LOGGED = "slot", "event", "tx", "rx"
 

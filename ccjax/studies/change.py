@@ -58,7 +58,10 @@ def _draw(metrics: dict[str, Any]) -> Figure:
     for ax, part in zip(axes, PARTS[1:], strict=True):
         for (name, figures), line in zip(metrics.items(), ("-", ":", "-", "--"), strict=True):
             accuracy, cost = np.array(figures[part]["curve"])
-            ax.semilogx(np.sort(cost), accuracy[np.argsort(cost)], line, label=name)
+            budgets = np.geomspace(cost.min(), 200).clip(cost.min())
+            ax.semilogx(
+                budgets, [accuracy_within(accuracy, cost, b) for b in budgets], line, label=name
+            )
         ax.axvline(metrics["frozen"][part]["probes_per_slot"], c="0.5", lw=0.7)
         ax.set(title=f"{part.capitalize()} places", xlabel="Pair probes per slot", xlim=(1, 200))
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
