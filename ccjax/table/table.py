@@ -163,15 +163,17 @@ def insert(
     same = (squared <= (table.reach / 8) ** 2) & (labels == label)
     # Equal weights take turns, so that a full chain does not renew the same place for ever.
     turn = (place - table.evicted) % table.width * 1e-3
-    choice = jnp.argmin(jnp.where(place < length, jnp.where(same, -1, weights * (1 + turn)), 1e30))
-    at, wanted = begin + choice, jnp.asarray(weight) > 0
-    adds, replaces = (wanted & (length > 0) & x for x in (same[choice], ~same[choice]))
+    cost = jnp.where(place < length, jnp.where(same, -1, weights * (1 + turn)), 1e30)
+    # The updates depend on the chain through these two alone, which lets XLA make them in place.
+    at, least = begin + cost.argmin(), cost.min()
+    wanted = jnp.asarray(weight) > 0
+    adds, replaces = wanted & (least < 0), wanted & (least >= 0) & (length > 0)
     kept = table.weights[at] + jnp.where(adds, weight, 0)
     return table.replace(
         points=table.points.at[:, at].set(jnp.where(replaces, point, table.points[:, at])),
         labels=table.labels.at[at].set(jnp.where(replaces, label, table.labels[at])),
         weights=table.weights.at[at].set(jnp.where(replaces, weight, kept)),
-        evicted=table.evicted + (wanted & ~adds & (~replaces | (weights[choice] > 0))),
+        evicted=table.evicted + (wanted & (least > 0)),
     )
 
 
