@@ -36,7 +36,8 @@ setup: .venv/.synced
 
 .venv/.synced: pyproject.toml constraints.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable if sys.version_info >= (3, 11) else "3.11")')" .venv
-	$(UV) pip install --quiet --python .venv --constraints constraints.txt --group dev --editable '.[hardware,sweeps]'
+	$(UV) pip install --quiet --compile-bytecode --python .venv --constraints constraints.txt \
+		--group dev --editable '.[hardware,sweeps]'
 	touch $@
 
 pins: | $(UV)

@@ -44,7 +44,7 @@ def stepper(tracker: Tracker, course: Course, setting: Setting) -> Any:
                 while not over:
                     state, control = one_round(state, course.sweeps.data, at)
                     over, pair = np.asarray(control).tolist()
-                served += [pair] * (at != start)
+                served += [] if at == start else [pair]
         return np.array(served)
 
     return run

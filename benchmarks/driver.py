@@ -14,7 +14,7 @@ from whole import OUT
 from ccjax.driver import Driver
 from ccjax.run_folder import load_sample
 
-TIMED, ENDURED = 20_000, 1_000_000
+TIMED, ENDURED = 10_000, 1_000_000
 
 
 def own_times(driver: Driver, slots: int) -> Iterator[float]:

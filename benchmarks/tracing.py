@@ -36,12 +36,17 @@ def rows() -> Iterator[Row]:
 
     spread_m = survey.position_m[:: survey.slots // COMPARED][:COMPARED]
     sionna_peer.solve(scene, spread_m[:1])
-    peers, theirs = {}, []
+    peers, theirs = {}, {}
     for batch in BATCHES:
+        # Sionna loses paths when it is given many positions, so the least batch is the reference.
+        parts = spread_m.reshape(-1, batch, 3)[: None if batch == BATCHES[0] else 1]
         began = time.perf_counter()
-        theirs = [sionna_peer.as_paths(sionna_peer.solve(scene, spread_m[:batch]))]
-        peers[f"Sionna, {batch} a call"] = Timing((time.perf_counter() - began) / batch)
-    expected, best = power(theirs[0]), power(trace(spread_m)).argmax(axis=1)
+        theirs[batch] = [sionna_peer.as_paths(sionna_peer.solve(scene, part)) for part in parts]
+        peers[f"Sionna, {batch} a call"] = Timing(
+            (time.perf_counter() - began) / len(parts) / batch
+        )
+    expected = np.concatenate([power(paths) for paths in theirs[BATCHES[0]]])
+    best = power(trace(spread_m)).argmax(axis=1)
     same = (expected[np.arange(COMPARED), best] >= expected.max(axis=1) * 0.999).mean()
     assert same >= 0.99, same
     for routes in (8, 128):

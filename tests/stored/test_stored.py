@@ -1,0 +1,35 @@
+"""What each release wrote must still open. The shipped Munich trace is the sample of a trace."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ccjax import experiment
+from ccjax.driver import Driver
+from ccjax.run_folder import load_models
+from ccjax.run_settings import load_job
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+def stored(request, tmp_path, monkeypatch):
+    shutil.unpack_archive(request.param, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_stored_run_scores_as_it_did(stored):
+    then = json.loads(Path("run/metrics.json").read_text())
+    for name, result in experiment.evaluate(load_job("run"), load_models("run")).results.items():
+        for key in ("accuracy", "probes_per_slot"):
+            assert result.metrics[key] == pytest.approx(then[name][key], rel=0.05)
+
+
+def test_a_stored_bundle_tracks_the_stored_survey(stored):
+    driver, route = (
+        Driver.load("bundle", "learnt.safetensors"),
+        np.load("survey.npz")["power_db"][:24],
+    )
+    losses = [now.max() - now[driver.step(lambda pairs, now=now: now[*pairs.T])] for now in route]
+    assert np.mean(np.array(losses) <= 1) > 0.9
