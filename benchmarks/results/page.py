@@ -58,11 +58,16 @@ class Results:
 
     def every_tracker(self, level: float) -> str:
         runs = {site: self.run(f"{site}-0") for site in (*plan.SCENES, *SURVEYS)}
-        return markdown([
-            {"Tracker": f"`{name}`" + " \\*" * figures["position_aided"]}
-            | {title(s): probes(m[name]["probes_at"][str(level)]) if name in m else "" for s, m in runs.items()}
-            for name, figures in runs["munich"].items()
-        ])  # fmt: skip
+        return markdown(
+            [
+                {"Tracker": f"`{name}`" + " \\*" * figures["position_aided"]}
+                | {
+                    title(s): probes(m[name]["probes_at"][str(level)]) if name in m else ""
+                    for s, m in runs.items()
+                }
+                for name, figures in runs["munich"].items()
+            ]
+        )
 
     def munich_at_99(self) -> str:
         return ", ".join(probes(m[OURS]["probes_at"]["0.99"]) for m in self.seeds("munich"))
@@ -75,13 +80,16 @@ class Results:
             each = ", ".join(probes(cost(m[OURS], 0.98)) for m in self.seeds(site))
             shares = (ours / paper, 0.25), ((ours - 1) / (free - 1), 0.5), (ours / aided, 1)
             of = [f"{share:.2f}, {verdict(share <= most)}" for share, most in shares]
-            rows.append({
-                "Scene": title(site),
-                "`recurrent` (each seed)": f"{probes(ours)} ({each})",
-                "Share of `paper`'s; target ¼": f"of {probes(paper)}: {of[0]}",
-                "Extra probes, of the best position-free rival's; target ½": f"of `{rival}`'s {probes(free - 1)}: {of[1]}",
-                "Of the best position-aided; target 1": f"of `{guide}`'s {probes(aided)}: {of[2]}",
-            })  # fmt: skip
+            extra = f"of `{rival}`'s {probes(free - 1)}: {of[1]}"
+            rows.append(
+                {
+                    "Scene": title(site),
+                    "`recurrent` (each seed)": f"{probes(ours)} ({each})",
+                    "Share of `paper`'s; target ¼": f"of {probes(paper)}: {of[0]}",
+                    "Of the best position-free rival's extra probes; ½": extra,
+                    "Of the best aided one's; 1": f"of `{guide}`'s {probes(aided)}: {of[2]}",
+                }
+            )
         return markdown(rows)
 
     def surveys(self) -> str:
@@ -110,10 +118,13 @@ class Results:
         rows = []
         for number, site in zip(plan.SURVEYS, SURVEYS, strict=True):
             metrics = self.run(f"hindsight{number}")
-            rows.append({"Survey": title(site)} | {
-                f"`{name}`": " / ".join(probes(cost(figures, level)) for level in (0.95, 0.98))
-                for name, figures in metrics.items()
-            })  # fmt: skip
+            rows.append(
+                {"Survey": title(site)}
+                | {
+                    f"`{name}`": " / ".join(probes(cost(figures, level)) for level in (0.95, 0.98))
+                    for name, figures in metrics.items()
+                }
+            )
         return markdown(rows)
 
     def conditions(self) -> str:
@@ -159,13 +170,15 @@ class Results:
         rows = []
         for name in (*plan.ABLATIONS, plan.ONE_ROUND):
             figures = self.run(f"ablation {name}")[OURS]
-            rows.append({
-                "Variant": name,
-                "At 95%": probes(cost(figures, 0.95)),
-                "At 98%": probes(cost(figures, 0.98)),
-                "At 98% on validation": probes(figures["validation_probes_at_target"]),
-                "Trustworthiness": f"{figures['chart_quality']['chart']['trustworthiness']:.3f}",
-            })  # fmt: skip
+            rows.append(
+                {
+                    "Variant": name,
+                    "At 95%": probes(cost(figures, 0.95)),
+                    "At 98%": probes(cost(figures, 0.98)),
+                    "At 98% on validation": probes(figures["validation_probes_at_target"]),
+                    "Trustworthiness": f"{figures['chart_quality']['chart']['trustworthiness']:.3f}",
+                }
+            )
         return markdown(rows)
 
     def table_in_service(self) -> str:
@@ -199,26 +212,31 @@ class Results:
 
     def paper_counting(self) -> str:
         readings = self.run("munich-0")["paper"]["paper_counting"]
-        return markdown([
-            {
-                "Scans are": "for each side" if key.startswith("per_side") else "summed",
-                "Previous best pair": key.rsplit("_", 1)[1],
-                "Accuracy": percent(reading["accuracy"]),
-                "Scans": probes(reading["scans"]),
-            }
-            for key, reading in readings.items()
-        ])  # fmt: skip
+        return markdown(
+            [
+                {
+                    "Scans are": "for each side" if key.startswith("per_side") else "summed",
+                    "Previous best pair": key.rsplit("_", 1)[1],
+                    "Accuracy": percent(reading["accuracy"]),
+                    "Scans": probes(reading["scans"]),
+                }
+                for key, reading in readings.items()
+            ]
+        )
 
     def paper_choices(self) -> str:
         rows = []
         for name in plan.PAPER_VARIANTS:
             figures = self.run("munich-0" if name == "Default" else f"paper {name}")["paper"]
-            rows.append({
-                "Variant": name,
-                "The paper's counting": f"{percent(figures['paper_accuracy'])} at {probes(figures['paper_scans'])}",
-                "Probes at 95%": probes(cost(figures, 0.95)),
-                "At 98% on validation": probes(figures["validation_probes_at_target"]),
-            })  # fmt: skip
+            rows.append(
+                {
+                    "Variant": name,
+                    "By the paper's counting": percent(figures["paper_accuracy"]),
+                    "Scans a side": probes(figures["paper_scans"]),
+                    "Probes at 95%": probes(cost(figures, 0.95)),
+                    "At 98% on validation": probes(figures["validation_probes_at_target"]),
+                }
+            )
         return markdown(rows)
 
 

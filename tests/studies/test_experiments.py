@@ -26,8 +26,8 @@ SHORT_FORMS = {
     "window": f"{CANYON} trackers.paper.features.window=2",
     "delay": f"{CANYON} feedback_delay=1",
     "timeliness": "scene.slots=100 study.codebooks=[16]",
-    "change": f"{CANYON} scene.obstacles=[[8,0,8,0.5,6,8]] scene.speed_mps=[1,2] data.validation_share=0.2 "
-    "tracker=paper",
+    "change": f"{CANYON} scene.obstacles=[[8,0,8,0.5,6,8]] scene.speed_mps=[1,2] "
+    "data.validation_share=0.2 tracker=paper",
     "field": f"{PATHS} radio.rx.rows=1 radio.tx.rows=1 study.routes=1 report=false "
     "target_accuracy=0.95",
 }
