@@ -170,13 +170,14 @@ class Results:
         rows = []
         for name in (*plan.ABLATIONS, plan.ONE_ROUND):
             figures = self.run(f"ablation {name}")[OURS]
+            quality = figures["chart_quality"]["chart"]
             rows.append(
                 {
                     "Variant": name,
                     "At 95%": probes(cost(figures, 0.95)),
                     "At 98%": probes(cost(figures, 0.98)),
                     "At 98% on validation": probes(figures["validation_probes_at_target"]),
-                    "Trustworthiness": f"{figures['chart_quality']['chart']['trustworthiness']:.3f}",
+                    "Trustworthiness": f"{quality['trustworthiness']:.3f}",
                 }
             )
         return markdown(rows)
