@@ -83,7 +83,7 @@ def build(
         stored.append(np.full((*values.shape[:-1], start[-1] + width), free, dtype))
         stored[-1][..., place] = values.take(entry, axis=-1)
     arrays = jax.device_put((*stored, start, np.float32(reach), np.int32(0)))
-    fields = *arrays, factors, width, spread
+    fields: Any = *arrays, factors, width, spread
     return Table(*fields)
 
 
