@@ -4,8 +4,7 @@ from pathlib import Path
 
 from jobs import Plan
 
-SCENES = {"munich": "lstm", "florence": "markov", "etoile": "markov"}
-"""Each scene, and its best position-free rival at 98% with the first seed."""
+SCENES = "munich", "florence", "etoile"
 SURVEYS = 1, 2, 4, 6, 8
 SEEDS = 0, 1, 2
 SPLIT = ["data.validation_share=0.125", "data.test_share=0.25"]
@@ -65,10 +64,10 @@ def _survey(deepsense: Path, number: int) -> Path:
 
 
 def _sites(deepsense: Path, seed: int) -> Plan:
-    """Later seeds repeat the rivals that can be best, which the first seed shows."""
+    """Later seeds repeat both chart trackers and, on the surveys, the rivals that can be best."""
     runs, common = {}, [f"seed={seed}", *BRIEF]
     for scene in SCENES:
-        rivals = "+exp=compare" if seed == 0 else f"rivals=[paper,{SCENES[scene]},fingerprint2]"
+        rivals = "+exp=compare" if seed == 0 else "rivals=[paper]"
         runs[f"{scene}-{seed}"] = ["train", f"scene={scene}", rivals, *SPLIT, *common]
     for number in SURVEYS:
         rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,lstm,ekf]"

@@ -42,8 +42,13 @@ def cheapest(points: Sequence[Point], accuracy: float, errors: float = 0.0) -> P
 
 
 def operating_point(points: Sequence[Point], target_accuracy: float) -> Point:
-    """The point to run at. The margin offsets the luck in picking the best of many trials."""
-    return cheapest(points, target_accuracy, errors=MARGIN)
+    """The point to run at. The margin offsets the luck in picking the best of many trials.
+
+    A validation set can be too small for any point to clear it. Reaching the target must do then.
+    """
+    point, plain = (cheapest(points, target_accuracy, errors) for errors in (MARGIN, 0))
+    assured = point.accuracy - MARGIN * point.error >= target_accuracy
+    return point if assured or plain.accuracy < target_accuracy else plain
 
 
 def _best_in_each_band(points: Sequence[Point], cost: float) -> list[Point]:

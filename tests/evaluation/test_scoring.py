@@ -85,6 +85,7 @@ def test_the_operating_point_keeps_a_margin():
     ]
     assert operating_point(points, 0.95).cost == 3
     assert operating_point(points, 0.999).cost == 9
+    assert operating_point([*points, Point({}, 1, 0.01, 64)], 0.99).cost == 9
 
 
 def test_the_cost_at_a_target_is_interpolated_at_the_first_crossing():
@@ -103,7 +104,8 @@ def test_the_bootstrap_matches_the_standard_error_over_routes():
     assert high - low == pytest.approx(2 * 1.96 * hits.std() / 100 / np.sqrt(200), rel=0.15)
 
 
-def test_the_papers_counting_equals_plain_counts_when_delta_is_small(site):
+def test_the_papers_counting_equals_plain_counts_when_delta_is_small(site, monkeypatch):
+    monkeypatch.setattr(paper, "REACH_POINTS", 2)  # so that no two beams' entries are merged
     sweeps, _, test, power_db = site()
     features = paper.Options().features.model_copy(update={"time": False})
     tracker, _ = paper.fit(sweeps, 0, paper.Options(method="pca", features=features))

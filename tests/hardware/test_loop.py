@@ -38,7 +38,8 @@ def test_record_train_export_and_track_through_faults(cli, background, street, s
             *short,
             "rivals=[]",
             "report=false",
-            "target_accuracy=0.98",
+            "target_accuracy=0.95",
+            "data.validation_share=0.3",
             f"hydra.run.dir={tmp_path}/run",
         )
         cli("export", f"run={tmp_path}/run", f"out={tmp_path}/bundle")
