@@ -17,6 +17,7 @@ CONDITIONS = {
     "Readings in 1 dB steps": ["condition=coarse"],
     "Twice the speed": ["scene.speed_mps=[10,24]"],
     "Half the speed": ["scene.speed_mps=[2.5,6]"],
+    "2° of posture error": ["condition.posture_error_deg=2"],
     "Rotation with posture error": ["condition=posture"],
     "Feedback one slot late": ["feedback_delay=1"],
 }
