@@ -18,4 +18,4 @@ hydra:
   callbacks:
     gather:
       x: feedback_delay
-      y: [accuracy_within.4, probes_at.0.95]
+      y: [accuracy_within.8, probes_at.0.95]

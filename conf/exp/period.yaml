@@ -15,4 +15,4 @@ hydra:
   callbacks:
     gather:
       x: data.period_s
-      y: [accuracy_within.4, probes_at.0.95]
+      y: [accuracy_within.8, probes_at.0.95]

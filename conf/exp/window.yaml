@@ -18,4 +18,4 @@ hydra:
   callbacks:
     gather:
       x: trackers.paper.features.window
-      y: [accuracy_within.4, probes_at.0.95]
+      y: [accuracy_within.8, probes_at.0.95]
