@@ -183,16 +183,13 @@ class Results:
         return markdown(rows)
 
     def table_in_service(self) -> str:
-        rows = []
-        for name, run in (("Munich", "All-in"), ("Withheld squares", "Withheld squares")):
-            fresh = self.run(run)[OURS]
-            rows.append({"Data": name})
-            for column, f in (
-                ("Each route afresh", fresh),
-                ("Table carried on", fresh["in_service"]),
-            ):
-                rows[-1][column] = f"{percent(f['accuracy'])} at {probes(f['probes_per_slot'])}"
-        return markdown(rows)
+        fresh = self.run("Withheld squares")[OURS]
+        ways = {"Each route afresh": fresh, "Table carried on": fresh["in_service"]}
+        cells = {
+            k: f"{percent(f['accuracy'])} at {probes(f['probes_per_slot'])}"
+            for k, f in ways.items()
+        }
+        return markdown([cells])
 
     def savings(self) -> str:
         rows = []

@@ -16,10 +16,15 @@ def probes_at(accuracy: np.ndarray, cost: np.ndarray, target: float) -> float | 
     return float(np.interp(target, accuracy[around], cost[around]))
 
 
+def best_points(accuracy: np.ndarray, cost: np.ndarray) -> np.ndarray:
+    """Indices, by rising cost, of the points that no cheaper one beats."""
+    order = np.argsort(cost, kind="stable")
+    return order[accuracy[order] == np.maximum.accumulate(accuracy[order])]
+
+
 def accuracy_within(accuracy: np.ndarray, cost: np.ndarray, budget: float) -> float | None:
     """The accuracy at `budget` probes along a curve's best points. None if all cost more."""
-    order = np.argsort(cost, kind="stable")
-    front = order[accuracy[order] == np.maximum.accumulate(accuracy[order])]
+    front = best_points(accuracy, cost)
     return float(np.interp(budget, cost[front], accuracy[front])) if cost.min() <= budget else None
 
 

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from ccjax.chart.autoencoder import pca_chart
+from ccjax.evaluation.curve import best_points
 from ccjax.evaluation.score import Result
 from ccjax.experiment import Outcome
 from ccjax.report.style import colour, panels
@@ -99,7 +100,9 @@ def draw_curves(ax: Any, metrics: dict[str, Any]) -> None:
     """Accuracy against probes on given axes. A dot marks each tracker's operating point."""
     for name, figures in metrics.items():
         aided, curve = figures["position_aided"], figures["curve"]
-        line = curve["probes_per_slot"], curve["accuracy"], "--" if aided else "-"
+        accuracy, cost = np.array([curve["accuracy"], curve["probes_per_slot"]])
+        front = best_points(accuracy, cost)
+        line = cost[front], accuracy[front], "--" if aided else "-"
         ax.plot(*line, c=colour(name), lw=1.6, label=name + MARK * aided)
         ax.plot(figures["probes_per_slot"], figures["accuracy"], "o", c=colour(name), ms=4.5)
     target = figures["target_accuracy"]
