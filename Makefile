@@ -16,6 +16,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # DEEPSENSE is a folder with scenarios 1, 2, 4, 6 and 8.
 results: setup llvm
@@ -23,10 +24,10 @@ results: setup llvm
 
 # The paper's Fig. 4, 5 and 6; 7 and 8; 9; and 11.
 figures: setup
-	$(TRAIN) +exp=compare all_in=false hydra.run.dir=outputs/figures/compare
-	$(TRAIN) +exp=timeliness hydra.run.dir=outputs/figures/timeliness
-	$(TRAIN) +exp=configuration hydra/launcher=joblib hydra.sweep.dir=outputs/figures/configuration
-	$(TRAIN) +exp=field hydra.run.dir=outputs/figures/field
+	$(TRAIN) +exp=compare overwrite=true all_in=false hydra.run.dir=outputs/figures/compare
+	$(TRAIN) +exp=timeliness overwrite=true hydra.run.dir=outputs/figures/timeliness
+	$(TRAIN) +exp=configuration overwrite=true hydra/launcher=joblib hydra.sweep.dir=outputs/figures/configuration
+	$(TRAIN) +exp=field overwrite=true hydra.run.dir=outputs/figures/field
 
 bench: setup llvm
 	$(UV) pip install --quiet --python .venv --constraints constraints.txt --group bench

@@ -9,7 +9,7 @@ import pandas as pd
 from harness import Row, main
 from whole import OUT, run
 
-from ccjax.survey.npz import write_npz
+from ccjax.survey.readers.npz import write_npz
 
 
 def write_survey(slots: int) -> None:
@@ -33,14 +33,24 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         cache, measured = Path(folder), "data.path=survey.npz target_accuracy=0.95"
         for state in ("cold", "warm"):
-            yield run(f"main_job_{state}", "train +exp=raytrace hydra.run.dir=main", cache)
+            yield run(
+                f"main_job_{state}", "train +exp=raytrace overwrite=true hydra.run.dir=main", cache
+            )
         for name in ("recurrent", "paper"):
             yield run(f"export_{name}", f"export run=main tracker={name} out={name}", cache)
-        yield run("compare_measured", f"train +exp=compare {measured} hydra.run.dir=compare", cache)
+        yield run(
+            "compare_measured",
+            f"train +exp=compare {measured} overwrite=true hydra.run.dir=compare",
+            cache,
+        )
         quick = f"{measured} tracker=paper"
-        yield run("train_paper", f"train {quick} hydra.run.dir=report", cache)
-        yield run("without_the_report", f"train {quick} report=false hydra.run.dir=bare", cache)
-        sweep = "seed=1,2 hydra/launcher=joblib hydra.sweep.dir=sweep"
+        yield run("train_paper", f"train {quick} overwrite=true hydra.run.dir=report", cache)
+        yield run(
+            "without_the_report",
+            f"train {quick} report=false overwrite=true hydra.run.dir=bare",
+            cache,
+        )
+        sweep = "seed=1,2 hydra/launcher=joblib overwrite=true hydra.sweep.dir=sweep"
         yield run("multirun_of_two", f"train -m {quick} {sweep}", cache)
 
 

@@ -12,7 +12,7 @@ from harness import Row, Timing, main, row, timed
 from whole import OUT
 
 from ccjax.driver import Driver
-from ccjax.run_folder import load_sample
+from ccjax.runs.sample import load_sample
 
 TIMED, ENDURED = 10_000, 1_000_000
 

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccjax.experiment import makers, training_sweeps
+from ccjax.runs.fitting import fit
+from ccjax.runs.source import load_survey
 from ccjax.settings import Data, Job
-from ccjax.survey.load import load_survey
 from ccjax.survey.splits import split
 from ccjax.survey.survey import Survey
-from ccjax.survey.sweeps import Sweeps
+from ccjax.survey.sweeps import Sweeps, training_sweeps
 from ccjax.trackers.charted import encode_rows, inputs
 from ccjax.trackers.contract import Tracker
+from ccjax.trackers.registry import recipes
 
 NEIGHBOURS = 4  # about the size of the paper's candidate sets
 QUERIES = 10_000
@@ -38,13 +39,12 @@ def uniform_chart(entries: int) -> Entries:
 def munich() -> tuple[Survey, Sweeps]:
     """The survey and its training sweeps."""
     survey = load_survey(JOB)
-    return survey, training_sweeps(JOB, survey, split(survey, JOB.data))
+    return survey, training_sweeps(survey, split(survey, JOB.data), JOB.condition, JOB.seed)
 
 
 def fitted(name: str, **options: int) -> Tracker:
     """A tracker trained in Munich."""
-    job = JOB.model_copy(update={"tracker": name, "trackers": {name: options}})
-    return makers(job, munich()[1])[name]()[0]
+    return fit(recipes([name], {name: options})[name], munich()[1], JOB.seed)[0]
 
 
 def munich_chart() -> Entries:

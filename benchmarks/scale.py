@@ -8,7 +8,7 @@ from inputs import JOB
 from whole import OUT, run
 
 from ccjax.radio.paths import to_angles
-from ccjax.survey.load import load_survey
+from ccjax.runs.source import load_survey
 
 JOBS = {
     "usual": "",
@@ -37,7 +37,7 @@ def rows() -> Iterator[Row]:
     brief = "+exp=raytrace rivals=[] all_in=false in_service=false tuning_trials=4"
     brief += " trackers.recurrent.steps=480"  # the default schedule stops growing at the usual size
     for name, overrides in JOBS.items():
-        yield run(name, f"train {brief} {overrides} hydra.run.dir={name}")
+        yield run(name, f"train {brief} {overrides} overwrite=true hydra.run.dir={name}")
     (OUT / "million.npz").unlink()
 
 

@@ -14,8 +14,8 @@ from ccjax.radio.arrays import dft_codebook, element_positions
 from ccjax.radio.channel import sweep
 from ccjax.radio.paths import Paths
 from ccjax.raytrace import scenes
+from ccjax.runs.source import load_survey
 from ccjax.settings import Panel, Radio
-from ccjax.survey.load import load_survey
 
 HZ = JOB.scene.frequency_hz
 PANEL = Panel(rows=4, columns=16)

@@ -12,7 +12,7 @@ from sweeps import GAIN, ours
 
 from ccjax.radio.paths import Paths
 from ccjax.raytrace import chains, scenes, solver
-from ccjax.survey.load import load_survey
+from ccjax.runs.source import load_survey
 
 BATCHES = 16, 64, 256
 COMPARED = 256
@@ -48,7 +48,7 @@ def rows() -> Iterator[Row]:
     expected = np.concatenate([power(paths) for paths in theirs[BATCHES[0]]])
     best = power(trace(spread_m)).argmax(axis=1)
     same = (expected[np.arange(COMPARED), best] >= expected.max(axis=1) * 0.999).mean()
-    assert same >= 0.99, same
+    assert same >= 0.995, same
     for routes in (8, 128):
         positions = routes * settings.slots
         mine = timed(partial(trace, survey.position_m[:positions]), 1)

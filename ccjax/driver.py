@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from ccjax.errors import InputError
-from ccjax.files import atomic_write
+from ccjax.base.errors import InputError
+from ccjax.base.files import atomic_write
 from ccjax.hardware.bundle import INPUTS, OUTPUTS, STATE, read_bundle
 
 Measure = Callable[[np.ndarray], ArrayLike]

@@ -11,11 +11,17 @@ NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**30)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z]\w{0,39}$")]
+Fault = Literal["drop", "stall", "disconnect", "clip"]
 
 LIGHT_M_PER_S = 299_792_458.0
 TOLERANCE_DB = 1.0
 """A served pair is accurate when it is within this much of the best pair."""
 COVERAGE_SNR_DB = 10.0
+"""A slot has coverage when its best pair is this far over the noise."""
+CARRIER_HZ = 26e9
+"""The paper's carrier, which is assumed wherever none is given."""
+PHASE_BITS = 6
+"""The usual resolution of an array's phase shifters."""
 
 
 class Settings(BaseModel):
@@ -65,7 +71,7 @@ class Scene(Settings):
     site_m: tuple[float, float, float] = (8.5, 21.0, 27.0)
     bearing_deg: float = 90.0  # the base station's boresight, anticlockwise from +x
     downtilt_deg: Annotated[float, Field(ge=-90, le=90)] = 0.0
-    frequency_hz: Annotated[float, Field(ge=1e9, le=100e9)] = 26e9
+    frequency_hz: Annotated[float, Field(ge=1e9, le=100e9)] = CARRIER_HZ
     radius_m: Annotated[float, Field(ge=5, le=1000)] = 130.0
     height_m: Positive = 1.5
     routes: Annotated[int, Field(ge=3, le=100_000)] = 800
@@ -137,6 +143,15 @@ class Condition(Settings):
         return self.model_copy(update=unset)
 
 
+class Features(Settings):
+    """The chart sees `window` slots (tₑ), which end `delay` slots (t_d) before the last one."""
+
+    angles: Literal["both", "azimuth", "elevation"] = "both"
+    time: bool = True
+    window: Annotated[int, Field(ge=1, le=64)] = 1
+    delay: Annotated[int, Field(ge=0, le=64)] = 0
+
+
 class Scoring(Settings):
     """The rules of the closed loop, and the effort spent on tuning."""
 
@@ -149,6 +164,12 @@ class Scoring(Settings):
     probe_share: Annotated[float, Field(gt=0, le=1)] = 1 / 2800  # one symbol in 25 ms
     seed: Seed = 0
 
+    @property
+    def rules(self) -> dict[str, float]:
+        """The link's rules, as the step is told them. Late feedback leaves no second round."""
+        rounds = 1 if self.feedback_delay else self.max_rounds
+        return {"max_rounds": rounds, "feedback_delay": self.feedback_delay}
+
 
 class Study(Settings):
     """An experiment that ends in a figure of its own, in place of the usual report."""
@@ -160,16 +181,42 @@ class Study(Settings):
     routes: Count = 8  # field: how many are played
 
 
-class Job(Scoring):
-    """Everything that `ccjax.train` does."""
+class Source(Settings):
+    """Where a survey comes from: `data.path` if it is given, and otherwise the scene."""
 
     data: Data = Data()
     scene: Scene = Scene()
     geometric: Geometric = Geometric()
     radio: Radio = Radio()
+
+
+class Job(Source, Scoring):
+    """Everything that `ccjax.train` does."""
+
     condition: Condition = Condition()
     tracker: Name = "recurrent"
     rivals: tuple[Name, ...] = ()
     trackers: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     study: Study = Study()
     report: bool = True
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(**{name: getattr(self, name) for name in Scoring.model_fields})
+
+    @property
+    def tracker_names(self) -> tuple[str, ...]:
+        """The job's own tracker, and then its rivals."""
+        return tuple(dict.fromkeys((self.tracker, *self.rivals)))
+
+
+class Tracking(Settings):
+    """Without `slots` it runs until Ctrl-C. `learnt` keeps what is learnt in service."""
+
+    bundle: str = Field(description="the bundle's folder")
+    rig: str = Field(description="the rig's YAML file")
+    log: str | None = None  # by default, named after the time
+    learnt: str | None = None
+    slots: Count | None = None
+    period_s: NonNegative = 0.02
+    route: int = 0  # what the rig's trigger is told

@@ -1,5 +1,6 @@
 """The training loop that all networks share, with its log and its checkpoints."""
 
+import itertools
 import json
 import time
 from collections.abc import Callable, Iterator
@@ -13,17 +14,17 @@ import numpy as np
 import optax
 from jaxtyping import Array
 
-from ccjax.files import atomic_write
-from ccjax.parallel import stop_if_cancelled
-from ccjax.progress import progress
+from ccjax.base.files import atomic_write
+from ccjax.base.parallel import stop_if_cancelled
+from ccjax.base.progress import progress
 
 History = dict[str, list[float]]
 """Training curves: the number of steps done under "step", and the mean of each loss term."""
 Loss = Callable[[Any, Array, Any], dict[str, Array]]
 """From parameters, a random key and the data to the terms whose sum is minimised."""
-LOGGED = 50
-CHECKPOINT_S = 15.0
-_checkpoint: ContextVar[Path | None] = ContextVar("checkpoint", default=None)
+LOGGED = 50  # points on a training curve
+CHECKPOINT_S = 15.0  # the most work that a kill loses; a save takes a small fraction of it
+_checkpoints: ContextVar[Iterator[Path] | None] = ContextVar("checkpoints", default=None)
 
 
 def descend(
@@ -41,14 +42,13 @@ def descend(
 
 
 @contextmanager
-def checkpoints(path: Path) -> Iterator[None]:
-    """Within this, a training saves its progress to `path`, and resumes from it if it is there."""
-    token = _checkpoint.set(path)
+def checkpoints(stem: Path) -> Iterator[None]:
+    """Within this, each training saves its progress beside `stem`, and resumes from that file."""
+    token = _checkpoints.set(Path(f"{stem}-checkpoint-{n}.npz") for n in itertools.count())
     try:
         yield
     finally:
-        _checkpoint.reset(token)
-    path.unlink(missing_ok=True)
+        _checkpoints.reset(token)
 
 
 def in_blocks(
@@ -59,19 +59,20 @@ def in_blocks(
     label: str,
 ) -> tuple[Any, History]:
     """Call `run(carry, index)` for each block of `steps` steps, logging the terms it returns."""
-    path, saved_at = _checkpoint.get(), time.monotonic()
+    paths, saved_at = _checkpoints.get(), time.monotonic()
+    path = next(paths) if paths else None
     history: History = {"step": []}
     if path and path.exists():
         with np.load(path) as file:
             history = json.loads(str(file["history"]))
             leaves = [file[f"arr_{i}"] for i in range(len(file.files) - 1)]
-        carry = jax.tree.unflatten(jax.tree.structure(carry), leaves)
+        carry = jax.tree.unflatten(jax.tree.structure(carry), jax.device_put(leaves))
     for index in progress(range(len(history["step"]), blocks), label):
         stop_if_cancelled()
         carry, terms = run(carry, index)
         for name, value in {"step": (index + 1) * steps, **terms}.items():
             history.setdefault(name, []).append(float(np.mean(value)))
-        if path and time.monotonic() - saved_at >= CHECKPOINT_S:
+        if path and (time.monotonic() - saved_at >= CHECKPOINT_S or index == blocks - 1):
             with atomic_write(path) as out:
                 np.savez(out, *jax.tree.leaves(carry), history=json.dumps(history))
             saved_at = time.monotonic()

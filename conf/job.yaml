@@ -1,4 +1,5 @@
-# `settings` is the defaults in ccjax/settings.py. Each group below changes a few of them.
+# `settings` is the defaults in ccjax/settings.py and ccjax/trackers/options.py.
+# Each group below changes a few of them.
 defaults:
   - settings
   - scene: munich

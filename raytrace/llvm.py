@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 
 OLDEST = 17
 FOLDERS = ("/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib", f"{sys.prefix}/lib")

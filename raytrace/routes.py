@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.raytrace.scenes import blocked, ground_height
 from ccjax.settings import Scene
 

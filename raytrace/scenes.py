@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.raytrace.llvm import require_llvm
 from ccjax.settings import Box, Scene
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccjax.errors import InputError
-from ccjax.files import atomic_write
+from ccjax.base.errors import InputError
+from ccjax.base.files import atomic_write
 from ccjax.radio.paths import Paths, gather_paths, to_angles, to_direction
 from ccjax.settings import Scene
 

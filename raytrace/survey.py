@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ccjax.files import cache_dir
-from ccjax.progress import progress
+from ccjax.base.caches import cache_dir
+from ccjax.base.progress import progress
 from ccjax.raytrace import store
 from ccjax.settings import Radio, Scene
 from ccjax.survey.survey import Mount, Simulation, Survey
 
 SHIPPED = Path(__file__).with_name("munich.npz")
-PART_SLOTS = 2048
+PART_SLOTS = 2048  # traced and cached together: a few seconds' work, which is all that a kill loses
 
 
 def _what_is_traced(settings: Scene) -> str:

@@ -104,3 +104,21 @@ def drifting():
         }
 
     return make
+
+
+@pytest.fixture(scope="session")
+def sweep_site():
+    """Make a job's training sweeps, and its validation and test episodes."""
+
+    def make(job, wide=False):
+        from ccjax.evaluation.episodes import held_out
+        from ccjax.runs.source import load_survey
+        from ccjax.survey.splits import split
+        from ccjax.survey.sweeps import training_sweeps
+
+        survey = load_survey(job)
+        splits = split(survey, job.data)
+        episodes = held_out(survey, splits, job.condition, job.scoring, wide)
+        return training_sweeps(survey, splits, job.condition, job.seed), *episodes
+
+    return make

@@ -9,10 +9,10 @@ from hydra import compose, initialize_config_module
 from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
-from ccjax.checks import checked
-from ccjax.cli import defaults
+from ccjax.base.checks import checked
+from ccjax.cli.command import defaults
 from ccjax.settings import Job
-from ccjax.trackers.registry import fitters
+from ccjax.trackers.registry import recipes
 
 
 def metrics(folder):
@@ -116,4 +116,4 @@ def test_every_preset_is_a_valid_job(preset):
     ConfigStore.instance().store("settings", defaults(Job))
     with initialize_config_module("ccjax.conf", version_base="1.3"):
         job = checked(Job, OmegaConf.to_object(compose("train", [preset, "data.path=x"])))
-    assert job.tracker in fitters(job)
+    assert job.tracker in recipes(job.tracker_names, job.trackers)

@@ -14,4 +14,7 @@ def test_a_tracker_from_outside_trains_saves_and_evaluates(cli, drifting, tmp_pa
     cli("train", *mine, *data, f"hydra.run.dir={tmp_path}/run")
     figures = json.loads((tmp_path / "run" / "metrics.json").read_text())
     assert figures["momentum"]["probes_at_target"] <= 3 < figures["hold"]["probes_at_target"]
-    assert "momentum" in cli("evaluate", f"run={tmp_path}/run", "rivals=[]", "max_rounds=1")
+    again = "evaluate", f"run={tmp_path}/run", "rivals=[]", "max_rounds=1"
+    assert "add imports=[momentum]" in cli(*again, fails=True)
+    assert "momentum" in cli(*again, "imports=[momentum]")
+    assert "momentum" in cli("update", *mine, f"run={tmp_path}/run", "rivals=[]")

@@ -6,7 +6,7 @@ import pytest
 
 from ccjax import experiment
 from ccjax.run_folder import load_models
-from ccjax.run_settings import load_lineage
+from ccjax.runs.run_settings import load_lineage
 from ccjax.settings import Data, Job
 from ccjax.trackers.recurrent.network import relisted
 

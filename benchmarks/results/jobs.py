@@ -8,6 +8,9 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from ccjax.base.parallel import usable_cores
+from ccjax.runs.folder import is_finished
+
 Plan = dict[str, list[str]]
 """Each run's module and overrides. A run with `run=` second needs that one to finish first."""
 
@@ -15,7 +18,7 @@ Plan = dict[str, list[str]]
 def _run(folder: Path, command: list[str], needs: Future[None] | None, cores: queue.Queue) -> None:
     if needs is not None:
         needs.result()
-    if (folder / "metrics.json").exists():
+    if is_finished(folder):
         return
     module, *overrides = command
     words = [sys.executable, "-m", f"ccjax.{module}", *overrides, f"hydra.run.dir={folder}"]
@@ -36,8 +39,7 @@ def run_all(out: Path, plan: Plan) -> None:
     """Make a folder and a log in `out` for each run, and exit if any failed."""
     out.mkdir(parents=True, exist_ok=True)
     cores: queue.Queue = queue.Queue()
-    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(2)
-    for core in sorted(usable)[:8]:  # a job takes up to 2 GB
+    for core in usable_cores()[:8]:  # a job takes up to 2 GB
         cores.put(core)
     started: dict[str, Future[None]] = {}
     with ThreadPoolExecutor(cores.qsize()) as pool:

@@ -14,8 +14,8 @@ from jaxtyping import Array, Float, Int
 from ccjax.chart.losses import triplet
 from ccjax.training import History, minimise
 
-NEAR_SLOTS = 3
-FAR_SLOTS = 16
+NEAR_SLOTS = 3  # a positive lies within this: a few metres, over which the channel changes little
+FAR_SLOTS = 16  # and a negative beyond this, where it has seldom stayed the same
 
 
 class Mlp(nn.Module):
@@ -37,7 +37,7 @@ class Chart(struct.PyTreeNode):
     mean: Float[Array, " feature"]
     scale: Float[Array, ""]
     hidden: tuple[int, ...] = struct.field(pytree_node=False)
-    axes: int = struct.field(pytree_node=False, default=2)
+    axes: int = struct.field(pytree_node=False)
 
     @property
     def encoder(self) -> Mlp:
@@ -60,7 +60,13 @@ class Chart(struct.PyTreeNode):
 
 def _untrained(x: Array, hidden: tuple[int, ...], axes: int) -> Chart:
     mean, scale = np.mean(np.asarray(x), axis=0), np.std(np.asarray(x), axis=0).max()
-    return Chart({}, jnp.asarray(mean), jnp.float32(max(scale, 1e-6)), hidden, axes)
+    return Chart(
+        params={},
+        mean=jnp.asarray(mean),
+        scale=jnp.float32(max(scale, 1e-6)),
+        hidden=hidden,
+        axes=axes,
+    )
 
 
 def new_chart(
@@ -113,7 +119,7 @@ def train_chart(
     stretch: tuple[np.ndarray, np.ndarray],
     learning_rate: Any,
     steps: int,
-    batch: int = 256,
+    batch: int,
     loss: Callable[..., Array] = triplet,
 ) -> tuple[Chart, History]:
     """Minimise eq. 24 with Adam."""

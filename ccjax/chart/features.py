@@ -1,6 +1,6 @@
 """The chart's input, made of the angles of the pairs served lately (III-B, eq. 17–18)."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,9 +8,9 @@ from jaxtyping import Array, Float
 from pydantic import Field
 
 from ccjax.radio.beams import BeamBook
-from ccjax.settings import Positive, Settings
+from ccjax.settings import Features, Positive
 
-LONGEST_DWELL = 3
+LONGEST_DWELL = 3  # τ is capped, or a pair that is held for long would stray across the chart
 COLUMNS = {"both": [0, 1, 2, 3], "azimuth": [0, 2], "elevation": [1, 3]}
 
 
@@ -21,17 +21,11 @@ def pair_angles(book: BeamBook) -> Float[np.ndarray, "pair 4"]:
     return np.column_stack([a[i] for s, i in ends for a in (s.azimuth_deg, s.elevation_deg)]) / 90
 
 
-class Vector(Settings):
+class Vector(Features):
     """The paper's 3- or 5-vector. Another feature subclasses this and overrides `__call__`.
 
-    τ is the time since the served pair last changed, bounded. It sees `window` slots (tₑ),
-    of which the latest is `delay` slots (t_d) older than the previous slot.
+    τ is the time since the served pair last changed, bounded.
     """
-
-    angles: Literal["both", "azimuth", "elevation"] = "both"
-    time: bool = True
-    window: Annotated[int, Field(ge=1, le=64)] = 1
-    delay: Annotated[int, Field(ge=0, le=64)] = 0
 
     def rows(self, angles: Float[Array, "slot 4"], dwell: Array) -> Float[Array, "window column"]:
         """x of each slot in the window, latest first."""

@@ -1,13 +1,17 @@
 """Curves of accuracy against cost, and intervals from a bootstrap over routes."""
 
 import numpy as np
+from jaxtyping import Float, Int
 
-from ccjax.evaluation.course import Tally
+from ccjax.base.trees import take
+from ccjax.evaluation.episodes import Counts
 
-RESAMPLES = 400
+RESAMPLES = 400  # ten fall beyond each end of a 95% interval
 
 
-def probes_at(accuracy: np.ndarray, cost: np.ndarray, target: float) -> float | None:
+def probes_at(
+    accuracy: Float[np.ndarray, " point"], cost: Float[np.ndarray, " point"], target: float
+) -> float | None:
     """The cost at which a curve first reaches `target`, or None if it never does."""
     reached = np.flatnonzero(np.asarray(accuracy) >= target)
     if not len(reached):
@@ -16,25 +20,29 @@ def probes_at(accuracy: np.ndarray, cost: np.ndarray, target: float) -> float | 
     return float(np.interp(target, accuracy[around], cost[around]))
 
 
-def best_points(accuracy: np.ndarray, cost: np.ndarray) -> np.ndarray:
+def best_points(
+    accuracy: Float[np.ndarray, " point"], cost: Float[np.ndarray, " point"]
+) -> Int[np.ndarray, " best"]:
     """Indices, by rising cost, of the points that no cheaper one beats."""
     order = np.argsort(cost, kind="stable")
     return order[accuracy[order] == np.maximum.accumulate(accuracy[order])]
 
 
-def accuracy_within(accuracy: np.ndarray, cost: np.ndarray, budget: float) -> float | None:
+def accuracy_within(
+    accuracy: Float[np.ndarray, " point"], cost: Float[np.ndarray, " point"], budget: float
+) -> float | None:
     """The accuracy at `budget` probes along a curve's best points. None if all cost more."""
     front = best_points(accuracy, cost)
     return float(np.interp(budget, cost[front], accuracy[front])) if cost.min() <= budget else None
 
 
-def intervals(tally: Tally, chosen: int, target: float) -> dict[str, list[float | None]]:
+def intervals(counts: Counts, chosen: int, target: float) -> dict[str, list[float | None]]:
     """95% intervals at the chosen setting and at the target. None is a target not reached."""
-    rng, routes = np.random.default_rng(0), tally.hits.shape[1]
+    rng, routes = np.random.default_rng(0), counts.hits.shape[1]
     samples = []
     for _ in range(RESAMPLES):
         drawn = rng.integers(routes, size=routes)
-        again = Tally(*(counts[:, drawn] for counts in tally))
+        again = take(counts, np.s_[:, drawn])
         at_target = probes_at(again.accuracy, again.cost, target) or np.inf
         samples.append((again.accuracy[chosen], again.cost[chosen], at_target))
     bounds = np.quantile(samples, [0.025, 0.975], axis=0, method="nearest").T.tolist()

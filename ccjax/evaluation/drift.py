@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ccjax.errors import InputError
-from ccjax.survey.delimited import plain, read_sheet
+from ccjax.base.errors import InputError
+from ccjax.survey.readers.delimited import plain, read_sheet
 
-BLOCK = 128
-FEWEST_BLOCKS = 8
+BLOCK = 128  # slots: about one pass, so that blocks are nearly independent
+FEWEST_BLOCKS = 8  # for a standard error
 ALARM = 5.0  # two sets of routes through one unchanged site can differ by over 3
+# The columns of a run's records, and of a log of probes.
 RECORDED = "slot", "served_tx", "served_rx", "probes"
 LOGGED = "slot", "event", "tx", "rx"
 
@@ -72,7 +73,6 @@ def drift_scores(before: pd.DataFrame, now: pd.DataFrame) -> dict[str, Signal]:
     for title, column in (("Unfamiliar moves", "novel"), ("log2 of probes", "effort")):
         was, got = (slots.groupby("block")[column].mean() for slots in (old, new))
         error = np.hypot(was.sem(), got.sem()).clip(1 / len(now))
-        scores[title] = Signal(
-            *map(float, (was.mean(), got.mean(), (got.mean() - was.mean()) / error))
-        )
+        rise = float((got.mean() - was.mean()) / error)
+        scores[title] = Signal(before=float(was.mean()), now=float(got.mean()), score=rise)
     return scores

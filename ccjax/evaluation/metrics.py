@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Int
 
-from ccjax.evaluation.course import Course
+from ccjax.evaluation.episodes import Episodes
 from ccjax.evaluation.loop import Records
 from ccjax.settings import TOLERANCE_DB
 
 
-def slot_table(course: Course, row: np.ndarray, records: Records) -> pd.DataFrame:
+def slot_table(episodes: Episodes, row: Int[np.ndarray, " slot"], records: Records) -> pd.DataFrame:
     """One line for each counted slot, with beams numbered as in the user's survey."""
-    sweeps, truth = course.sweeps, course.truth
+    sweeps, truth = episodes.sweeps, episodes.truth
     best = truth.best[row]
     columns = {"slot": sweeps.slot[row], "route": sweeps.route[row]}
     for name, pair in (("best", best), ("served", records.served)):
@@ -28,13 +29,13 @@ def slot_table(course: Course, row: np.ndarray, records: Records) -> pd.DataFram
     return pd.DataFrame(columns)
 
 
-def slot_metrics(course: Course, slots: pd.DataFrame) -> dict[str, Any]:
+def slot_metrics(episodes: Episodes, slots: pd.DataFrame) -> dict[str, Any]:
     """Costs are over all slots, and accuracies over those whose loss is known."""
     scored = slots.dropna(subset="loss_db")
     efficiency = None
-    if course.truth.noise_db is not None:
-        snr = 10 ** ((scored.best_db - scored.loss_db - course.truth.noise_db) / 10)
-        free = (1 - scored.probes * course.scoring.probe_share).clip(lower=0)
+    if episodes.truth.noise_db is not None:
+        snr = 10 ** ((scored.best_db - scored.loss_db - episodes.truth.noise_db) / 10)
+        free = (1 - scored.probes * episodes.scoring.probe_share).clip(lower=0)
         efficiency = float((free * np.log2(1 + snr)).mean())
     return {
         "accuracy": float((scored.loss_db <= TOLERANCE_DB).mean()),

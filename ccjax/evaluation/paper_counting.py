@@ -6,18 +6,21 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Int
 
-from ccjax.evaluation.course import Course
+from ccjax.evaluation.episodes import Episodes
 from ccjax.evaluation.loop import Records
 from ccjax.radio.beams import Grid
 from ccjax.trackers.charted import past
-from ccjax.trackers.paper import Paper
+from ccjax.trackers.contract import CandidateSets, Knobs
 
-SCANS = 3.0
+SCANS = 3.0  # the paper's budget
+SCAN_MARGIN = 0.97  # of that budget is spent on validation, so that the test stays within it
+# The values that are tried: of the least share that is scanned, δ, and the neighbours' weight.
 SHARES = np.geomspace(0.3, 1e-4, 48).astype("f4")
 DELTAS = (0.01, 0.25, 0.5, 1.0)
 NEIGHBOUR_WEIGHTS = (0.3, 3.0)
-CHUNK = 1024
+CHUNK = 1024  # slots in one compiled call
 
 
 def _sides(grid: Grid, pair: Any) -> list[Any]:
@@ -27,12 +30,18 @@ def _sides(grid: Grid, pair: Any) -> list[Any]:
 
 
 @jax.jit
-def _sets(tracker: Paper, knobs: Any, served: Any, dwell: Any, best: Any) -> Any:
+def _sets(
+    tracker: CandidateSets,
+    knobs: Knobs,
+    served: Int[Array, "slot history"],
+    dwell: Int[Array, " slot"],
+    best: Int[Array, " slot"],
+) -> Any:
     """The place of each history and, at each of SHARES, each side's misses and set sizes."""
 
-    def one(served: Any, dwell: Any, best: Any) -> Any:
+    def one(served: Int[Array, " history"], dwell: Int[Array, ""], best: Int[Array, ""]) -> Any:
         place, share = tracker.shares(knobs, served, dwell)
-        shares, counts = [side for side in tracker.sides(share) if len(side) > 1], []
+        shares, counts = [side for side in tracker.grid.side_sums(share) if len(side) > 1], []
         for side, beam in zip(shares, _sides(tracker.grid, best), strict=True):
             ahead = (
                 (side > side[beam]) | ((side == side[beam]) & (jnp.arange(len(side)) < beam))
@@ -44,12 +53,14 @@ def _sets(tracker: Paper, knobs: Any, served: Any, dwell: Any, best: Any) -> Any
     return jax.vmap(one)(served, dwell, best)
 
 
-def open_loop(tracker: Paper, course: Course, delta: float, neighbours: float) -> dict[str, Any]:
-    """Sums over a course, with the previous best pair given. E_pd and N_s go along SHARES."""
-    best, (start, length) = course.truth.best, course.spans
-    served, dwell = past(course.sweeps, best, tracker.history)
-    row, counted = course.counted(start, length, course.longest)
-    row = row[counted & course.sweeps.usable[row] & course.sweeps.usable[row - 1]]
+def open_loop(
+    tracker: CandidateSets, episodes: Episodes, delta: float, neighbours: float
+) -> dict[str, Any]:
+    """Sums over some episodes, with the previous best pair given. E_pd and N_s go along SHARES."""
+    best, (start, length) = episodes.truth.best, episodes.spans
+    served, dwell = past(episodes.sweeps, best, tracker.history)
+    row, counted = episodes.counted(start, length, episodes.longest)
+    row = row[counted & episodes.sweeps.usable[row] & episodes.sweeps.usable[row - 1]]
     knobs, parts = {"delta": delta, "neighbours": neighbours}, []
     for at in np.resize(row, (-(-len(row) // CHUNK), CHUNK)):
         parts.append(_sets(tracker, knobs, served[at - 1], dwell[at - 1], best[at]))
@@ -72,21 +83,21 @@ def _reading(misses: float, scans: float, slots: int) -> dict[str, float]:
     return {"accuracy": float(1 - misses / slots), "scans": float(scans / slots)}
 
 
-def try_knobs(tracker: Paper, validation: Course) -> dict[Any, Any]:
+def try_knobs(tracker: CandidateSets, validation: Episodes) -> dict[Any, Any]:
     """The open loop's sums at each δ and weight of the neighbours."""
     grid = itertools.product(DELTAS, NEIGHBOUR_WEIGHTS)
     return {knobs: open_loop(tracker, validation, *knobs) for knobs in grid}
 
 
 def errors(
-    tracker: Paper, tried: dict[Any, Any], test: Course, summed: bool = False
+    tracker: CandidateSets, tried: dict[Any, Any], test: Episodes, summed: bool = False
 ) -> dict[str, Any]:
     """The test figures at the setting with the fewest validation misses within SCANS."""
 
     def rank(choice: tuple[Any, int]) -> tuple[float, float]:
         sums, index = tried[choice[0]], choice[1]
         scans = sums["N_s"][index] / sums["slots"] / (1 if summed else sums["sides"])
-        return max(scans - 0.97 * SCANS, 0), sums["E_pd"][index]
+        return max(scans - SCAN_MARGIN * SCANS, 0), sums["E_pd"][index]
 
     knobs, index = min(itertools.product(tried, range(len(SHARES))), key=rank)
     sums = open_loop(tracker, test, *knobs)
@@ -96,7 +107,7 @@ def errors(
     return _reading(sums["E_pd"], sums["N_s"], count) | rates | sums
 
 
-def _tracked(grid: Grid, best: np.ndarray, records: Records) -> dict[str, Any]:
+def _tracked(grid: Grid, best: Int[np.ndarray, " slot"], records: Records) -> dict[str, Any]:
     """The same counts over the candidates of a closed-loop run."""
     pairs, misses, scans = records.candidates[:, 0], 0, 0
     for beams, wanted in zip(_sides(grid, pairs), _sides(grid, best), strict=True):
@@ -111,7 +122,11 @@ def _tracked(grid: Grid, best: np.ndarray, records: Records) -> dict[str, Any]:
 
 
 def paper_counting(
-    tracker: Paper, validation: Course, test: Course, row: np.ndarray, records: Records
+    tracker: CandidateSets,
+    validation: Episodes,
+    test: Episodes,
+    row: Int[np.ndarray, " slot"],
+    records: Records,
 ) -> dict[str, Any]:
     """All four readings: scans per side or summed, with the previous best pair given or tracked."""
     tried = try_knobs(tracker, validation)

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ccjax.errors import InputError
-from ccjax.files import write_text
+from ccjax.base.errors import InputError
+from ccjax.base.files import write_text
 
 VERSION = 1
 MANIFEST = "manifest.json"
@@ -65,14 +65,24 @@ def read_bundle(folder: str | Path) -> tuple[dict[str, Any], dict[str, bytes]]:
     return manifest, contents
 
 
+def _was_exported(folder: Path) -> bool:
+    """Whether export wrote this folder. It may have been damaged since."""
+    if all((folder / name).is_file() for name in FILES):
+        return True
+    try:
+        return set(json.loads((folder / MANIFEST).read_bytes())["sha256"]) >= set(FILES)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
 def check_destination(folder: Path) -> None:
     """Refuse to replace anything but an empty folder or a bundle with nothing else in it."""
     if folder.is_file():
         raise InputError(f"out={folder}: it is a file, and a bundle is a folder")
-    if others := sorted({path.name for path in folder.glob("*")} - {MANIFEST, *FILES}):
+    ours = {MANIFEST, *FILES} if _was_exported(folder) else set()
+    if others := sorted({path.name for path in folder.glob("*")} - ours):
         raise InputError(
-            f"out={folder}: it holds {others[0]}, which is no part of a bundle; choose "
-            "another folder"
+            f"out={folder}: it holds {others[0]}, which export did not write; choose another folder"
         )
 
 

@@ -15,23 +15,28 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
 import zmq
 
-from ccjax.files import write_text
+from ccjax.base.errors import InputError
+from ccjax.base.files import write_text
 from ccjax.hardware import wt901
+from ccjax.hardware.pacing import stop_requests
 from ccjax.hardware.serial_array import ArraySettings, render
+from ccjax.settings import Fault
 
-Fault = Literal["drop", "stall", "disconnect", "clip"]
-SAMPLE_RATE_HZ = 250_000
-TICK_S = 2.5e-4
-STREAM_DELAY_S = 2.5e-4
-POSTURE_PERIOD_S = 0.005
-FULL_SCALE_DBM = 10.0
-DROPPED_SHARE = 0.1
+SAMPLE_RATE_HZ = 250_000  # low enough for Python to make in real time
+TICK_S = 2.5e-4  # of the event loop: about one array's settling time
+STREAM_DELAY_S = 2.5e-4  # from antenna to sink, so that a careless reader gets stale samples
+POSTURE_PERIOD_S = 0.005  # the WT901's fastest rate
+FULL_SCALE_DBM = 10.0  # over any simulated power, so that only the fault clips
+DROPPED_SHARE = 0.1  # of bytes, in a slot with that fault: about half of all frames
+PORTS = "tx", "rx", "posture"
+TRUTH = "route", "slot", "served_dbm", "best_dbm", "yaw_deg", "line_of_sight", "fault"
+"""The columns of `truth.csv`."""
 
 
 class World(NamedTuple):
@@ -74,7 +79,7 @@ class Emulator:
     def __init__(self, folder: Path, world: World, faults: dict[int, Fault]) -> None:
         self.folder, self.world, self.faults = folder, world, faults
         self.array = ArraySettings(port="")
-        self.ptys = [Pty(folder / name) for name in ("tx", "rx", "posture")]
+        self.ptys = [Pty(folder / name) for name in PORTS]
         self.commands = {
             render(self.array.frame, beam): beam for beam in range(max(world.power_dbm.shape[2:]))
         }
@@ -199,9 +204,7 @@ class Emulator:
         self._send_posture()
         with (self.folder / "truth.csv").open("w", newline="", buffering=1) as file:
             log = csv.writer(file)
-            log.writerow(
-                ["route", "slot", "served_dbm", "best_dbm", "yaw_deg", "line_of_sight", "fault"]
-            )
+            log.writerow(TRUTH)
             write_text(self.folder / "rig.yaml", yaml.safe_dump(self.describe(), sort_keys=False))
             while not stop.is_set():
                 arrays = {pty.ends[0]: end for end, pty in enumerate(self.ptys[:2]) if pty.ends}
@@ -219,3 +222,25 @@ class Emulator:
         for pty in self.ptys:
             pty.unplug()
         self.context.destroy()
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse to replace files that no earlier emulator wrote."""
+    with suppress(OSError), (folder / "truth.csv").open("rb") as file:
+        if file.readline().strip() == ",".join(TRUTH).encode():
+            return
+    for name in ("rig.yaml", "beams.csv", "truth.csv", *PORTS):
+        if (folder / name).exists():
+            raise InputError(
+                f"out={folder}: it holds {name}, which the emulator would replace; choose "
+                "another folder"
+            )
+
+
+def serve(folder: Path, world: World, beams_csv: str, faults: dict[int, Fault]) -> None:
+    """Be a rig in `folder`, until Ctrl-C or SIGTERM."""
+    write_text(folder / "truth.csv", ",".join(TRUTH) + "\n")
+    write_text(folder / "beams.csv", beams_csv)
+    print(f"The rig is {folder / 'rig.yaml'}. Stop it with Ctrl-C.", flush=True)
+    with stop_requests() as stop:
+        Emulator(folder, world, faults).run(stop)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event
 
+BETWEEN_STOPS = 64  # probes of a sweep between looks for Ctrl-C: about a second's worth
+
 
 @contextmanager
 def stop_requests() -> Iterator[Event]:

@@ -8,14 +8,14 @@ import numpy as np
 import yaml
 import zmq
 
-from ccjax.checks import checked
-from ccjax.errors import InputError
+from ccjax.base.checks import checked
+from ccjax.base.errors import InputError
 from ccjax.hardware.serial_array import ArraySettings, SerialArray
 from ccjax.hardware.wt901 import PostureSettings, Wt901
 from ccjax.hardware.zmq_meter import MeterSettings, ZmqMeter
 from ccjax.radio.beams import BeamBook, realign
 from ccjax.settings import Count, Settings
-from ccjax.survey.beam_book import read_beam_book
+from ccjax.survey.readers.beam_book import read_beam_book
 
 GIVE_UP_AFTER = 3
 TRIGGER_TIMEOUT_MS = 10_000

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import zmq
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.settings import Count, NonNegative, Positive, Settings
 
 IDLE_S = 0.01

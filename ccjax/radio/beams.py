@@ -50,6 +50,11 @@ class Grid:
         """The grid of wide beams."""
         return Grid(tuple((-(-self.sizes // self.sector)).tolist()), self.wrap)
 
+    def side_sums(self, by_pair: Any) -> tuple[Any, Any]:
+        """Values [pair] summed for each transmit beam, and for each receive beam."""
+        by_beam = by_pair.reshape(self.tx_beams, self.rx_beams)
+        return by_beam.sum(axis=1), by_beam.sum(axis=0)
+
     def point(self, pair: Any) -> Any:
         """Coordinates [..., 4] of pairs."""
         return pair[..., None] // self.strides % self.sizes

@@ -16,7 +16,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from ccjax.radio import street_canyon as umi
 from ccjax.radio.fields import gaussian_fields
-from ccjax.radio.paths import Paths
+from ccjax.radio.paths import Paths, to_direction
 from ccjax.settings import LIGHT_M_PER_S, Geometric
 
 KEPT_PATHS = 12
@@ -45,11 +45,6 @@ def _unit(vector: Array) -> Array:
     return vector / jnp.linalg.norm(vector, axis=-1, keepdims=True)
 
 
-def _direction(azimuth: Array, elevation: Array) -> Array:
-    ring = jnp.cos(elevation)
-    return jnp.stack([ring * jnp.cos(azimuth), ring * jnp.sin(azimuth), jnp.sin(elevation)], -1)
-
-
 def segment(
     key: PRNGKeyArray, model: Geometric, frequency_hz: float, los: bool, centre_m: Array, age: Array
 ) -> Segment:
@@ -73,8 +68,8 @@ def segment(
     ground_m = jnp.linalg.norm(centre_m[:2])
     azimuth, elevation = jnp.arctan2(centre_m[1], centre_m[0]), jnp.arctan2(centre_m[2], ground_m)
     tilt = umi.departure_tilt(los, ground_m).clip(max=-elevation)
-    departure = _direction(azimuth + turn[0], elevation + tilt + turn[2])
-    arrival = _direction(azimuth + jnp.pi + turn[1], turn[3] - elevation)
+    departure = to_direction(azimuth + turn[0], elevation + tilt + turn[2])
+    arrival = to_direction(azimuth + jnp.pi + turn[1], turn[3] - elevation)
 
     # The scatterer lies where one bounce would give the path its length.
     length_m = jnp.linalg.norm(centre_m) + excess_m

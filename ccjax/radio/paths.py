@@ -24,10 +24,11 @@ def to_angles(direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))
 
 
-def to_direction(azimuth: np.ndarray, elevation: np.ndarray) -> np.ndarray:
-    """The inverse of `to_angles`."""
-    ring = np.cos(elevation)
-    return np.stack([ring * np.cos(azimuth), ring * np.sin(azimuth), np.sin(elevation)], axis=-1)
+def to_direction(azimuth: Any, elevation: Any) -> Any:
+    """The inverse of `to_angles`, for NumPy or JAX arrays."""
+    xp = azimuth.__array_namespace__()
+    ring = xp.cos(elevation)
+    return xp.stack([ring * xp.cos(azimuth), ring * xp.sin(azimuth), xp.sin(elevation)], axis=-1)
 
 
 def gather_paths(slot: np.ndarray, listed: Paths, slots: int) -> Paths:

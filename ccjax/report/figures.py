@@ -9,9 +9,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 from ccjax.chart.autoencoder import pca_chart
 from ccjax.evaluation.curve import best_points
 from ccjax.evaluation.score import Result
-from ccjax.experiment import Outcome
 from ccjax.report.style import colour, panels
 from ccjax.report.tables import MARK
+from ccjax.runs.outcome import Outcome
 from ccjax.training import History
 
 MOST_POINTS = 20_000

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from ccjax.experiment import Outcome
-from ccjax.files import write_text
+from ccjax.base.files import write_text
 from ccjax.report import figures, style, tables
 from ccjax.report.text import percent, probes
+from ccjax.runs.outcome import Outcome
 
 DETAILS = {
     "top1": ("Top-1", percent),
@@ -67,7 +67,7 @@ def _tables(metrics: dict[str, Any]) -> dict[str, pd.DataFrame]:
 def write_report(folder: Path, outcome: Outcome, about: dict[str, Any]) -> None:
     """Write `report.html`, `figures/`, `results.csv` and `results.tex`."""
     job, results = outcome.job, outcome.results
-    metrics = {name: result.metrics for name, result in results.items()}
+    metrics = outcome.metrics
     drawn = {
         "accuracy_against_probes": (
             "Accuracy against probes (Fig. 6)",

@@ -1,11 +1,9 @@
 """The table of results: for the terminal, the page, CSV and LaTeX."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ccjax.experiment import Outcome
 from ccjax.report.text import percent, print_table, probes
 
 MARK = " *"
@@ -57,12 +55,11 @@ def latex(table: pd.DataFrame) -> str:
     )
 
 
-def print_summary(outcome: Outcome, folder: Path) -> None:
+def print_summary(metrics: dict[str, Any]) -> None:
     """The short table at the end of a run."""
-    metrics = {name: result.metrics for name, result in outcome.results.items()}
     print_table(
         results_table(metrics, False),
-        f"On the {metrics[outcome.job.tracker]['split']} routes, within 1 dB of the best pair",
+        f"On the {next(iter(metrics.values()))['split']} routes, within 1 dB of the best pair",
     )
     if any(
         figures["position_aided"] or figures["probes_at_target"] is None
@@ -75,4 +72,3 @@ def print_summary(outcome: Outcome, folder: Path) -> None:
                 f"By the paper's counting, {name} scores {figures['paper_accuracy']:.2%} "
                 f"at {figures['paper_scans']:.2f} scans a side."
             )
-    print(f"Report: {folder / 'report.html'}" if outcome.job.report else f"Results: {folder}")

@@ -1,1 +1,1 @@
-"""The paper's studies, each a module with `run(job, folder)`, and the jobs of a sweep."""
+"""The paper's studies, each a module with `run(job, work)` that names the figure it drew."""

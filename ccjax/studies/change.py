@@ -1,10 +1,9 @@
 """Obstacles go up after training: what each way of updating wins back (III-B, III-D)."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,26 +11,39 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ccjax.errors import InputError
-from ccjax.evaluation.course import Course
-from ccjax.evaluation.curve import accuracy_within, probes_at
+from ccjax.base.errors import InputError
+from ccjax.evaluation.curve import accuracy_within, best_points, probes_at
 from ccjax.evaluation.drift import drift_scores
+from ccjax.evaluation.episodes import Episodes, HeldOut
 from ccjax.evaluation.metrics import slot_table
 from ccjax.evaluation.tuning import Point, operating_point, tune
-from ccjax.experiment import makers
 from ccjax.report import style
 from ccjax.report.text import percent, print_table, probes
 from ccjax.run_folder import save_metrics
+from ccjax.runs.fitting import fit, fit_once
+from ccjax.runs.folder import Work
+from ccjax.runs.source import load_survey
+from ccjax.runs.stages import Stages
 from ccjax.settings import TOLERANCE_DB, Job
-from ccjax.studies.errors import prepared
-from ccjax.survey.load import load_survey
+from ccjax.studies.common import swept
+from ccjax.survey.sweeps import Sweeps
 from ccjax.trackers.contract import Tracker
+from ccjax.trackers.registry import Recipe, recipes
 
 PARTS = "all", "changed", "unchanged"
-PIECE = 32
+PIECE = 32  # slots that count as changed together, since a miss lingers after its cause
 
 
-def _parts(before: Course, after: Course) -> dict[str, np.ndarray]:
+class Way(NamedTuple):
+    """One way of updating."""
+
+    tracker: Tracker
+    curve: list[Point]
+    site: Any = None
+    training_s: float = 0.0
+
+
+def _parts(before: Episodes, after: Episodes) -> dict[str, np.ndarray]:
     """Test rows, in pieces of PIECE slots. One has changed if its coverage or a best pair has."""
     row, covered = np.arange(len(after.rows)), before.sweeps.covered
     spoilt = covered & (after.truth.loss_db(row, before.truth.best) > TOLERANCE_DB)
@@ -42,13 +54,18 @@ def _parts(before: Course, after: Course) -> dict[str, np.ndarray]:
     return parts
 
 
-def _timed(make: Callable[[], Any]) -> tuple[Tracker, float]:
+def _trained(
+    recipe: Recipe, sweeps: Sweeps, seed: int, start: Tracker | None
+) -> tuple[Tracker, float]:
+    """A tracker and the seconds that it took. Fine-tuning runs twice, and so compiles for both."""
+    if start is not None:
+        fit(recipe, sweeps, seed, start)
     began = time.perf_counter()
-    return jax.block_until_ready(make()[0]), time.perf_counter() - began
+    return jax.block_until_ready(fit(recipe, sweeps, seed, start)[0]), time.perf_counter() - began
 
 
-def _drift(tracker: Tracker, point: Point, fresh: Course, *later: Course) -> list[float]:
-    """The drift score of each later course against the fresh one."""
+def _drift(tracker: Tracker, point: Point, fresh: Episodes, *later: Episodes) -> list[float]:
+    """The drift score of each later set of episodes against the fresh one."""
     first, *logs = (slot_table(c, *c.records(tracker, point.setting)) for c in (fresh, *later))
     return [max(signal.score for signal in drift_scores(first, log).values()) for log in logs]
 
@@ -58,10 +75,8 @@ def _draw(metrics: dict[str, Any]) -> Figure:
     for ax, part in zip(axes, PARTS[1:], strict=True):
         for (name, figures), line in zip(metrics.items(), ("-", ":", "-", "--"), strict=True):
             accuracy, cost = np.array(figures[part]["curve"])
-            budgets = np.geomspace(cost.min(), 200).clip(cost.min())
-            ax.semilogx(
-                budgets, [accuracy_within(accuracy, cost, b) for b in budgets], line, label=name
-            )
+            front = best_points(accuracy, cost)
+            ax.semilogx(cost[front], accuracy[front], line, label=name)
         ax.axvline(metrics["frozen"][part]["probes_per_slot"], c="0.5", lw=0.7)
         ax.set(title=f"{part.capitalize()} places", xlabel="Pair probes per slot", xlim=(1, 200))
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -70,52 +85,61 @@ def _draw(metrics: dict[str, Any]) -> Figure:
     return figure
 
 
-def run(job: Job, folder: Path) -> None:
+def _compare(
+    ways: dict[str, Way], point: Point, old: HeldOut, test: Episodes, parts: dict[str, np.ndarray]
+) -> dict[str, Any]:
     """Compare at equal probes: those that the frozen tracker spends after the change."""
-    if job.data.path or not job.scene.obstacles:
-        raise InputError("study.name=change: it needs scene.obstacles, and no data.path")
-    bare = job.model_copy(update={"scene": job.scene.model_copy(update={"obstacles": ()})})
-    old_sweeps, old_validation, old_test = prepared(bare, load_survey(bare))
-    sweeps, validation, test = prepared(job, load_survey(job))
-    parts, name = _parts(old_test, test), job.tracker
-    frozen, _ = _timed(makers(bare, old_sweeps, folder)[name])
-    curve = tune(frozen, old_validation)
-    point = operating_point(curve, job.target_accuracy)
-    learns = getattr(frozen.start(), "table", None) is not None
-    table = validation.learnt(frozen, point.setting) if learns else None
-    ways = {"frozen": (frozen, curve, None, 0.0), "table": (frozen, curve, table, 0.0)}
-    fine_tune = makers(job, sweeps, start={name: frozen})[name]
-    fine_tune()  # so that neither of the two times includes compiling
-    for way, make in (("fine_tuned", fine_tune), ("retrained", makers(job, sweeps)[name])):
-        tracker, seconds = _timed(make)
-        ways[way] = tracker, tune(tracker, validation), None, seconds
-
-    metrics: dict[str, Any] = {way: {"training_s": how[-1]} for way, how in ways.items()}
+    frozen = ways["frozen"].tracker
+    metrics: dict[str, Any] = {name: {"training_s": way.training_s} for name, way in ways.items()}
     for part, rows in parts.items():
-        before = replace(old_test, rows=rows).tally(frozen, [point.setting])
-        budget = replace(test, rows=rows).tally(frozen, [point.setting]).cost[0]
-        for way, (tracker, points, table, _) in ways.items():
-            tally = replace(test, rows=rows, table=table).tally(
-                tracker, [p.setting for p in points]
-            )
-            accuracy, cost = tally.accuracy, tally.cost
-            metrics[way][part] = {
+        before = replace(old.test, rows=rows).count(frozen, [point.setting])
+        budget = replace(test, rows=rows).count(frozen, [point.setting]).cost[0]
+        for name, way in ways.items():
+            settings = [point.setting for point in way.curve]
+            counts = replace(test, rows=rows, site=way.site).count(way.tracker, settings)
+            accuracy, cost = counts.accuracy, counts.cost
+            metrics[name][part] = {
                 "accuracy": accuracy_within(accuracy, cost, max(budget, cost.min())),
                 "probes_per_slot": max(budget, cost.min()),
                 "probes_at_95": probes_at(accuracy, cost, 0.95),
                 "accuracy_before": before.accuracy[0],
                 "probes_before": before.cost[0],
-                "slots": tally.slots[0].sum(),
+                "slots": counts.slots[0].sum(),
                 "curve": [accuracy.tolist(), cost.tolist()],
             }
     low, high = (metrics[way]["changed"]["accuracy"] for way in ("frozen", "retrained"))
     for figures in metrics.values():
         gain = figures["changed"]["accuracy"] - low
         figures["won_back"] = gain / (high - low) if high > low else None
-    quiet, alarmed = _drift(frozen, point, old_validation, old_test, test)
+    quiet, alarmed = _drift(frozen, point, old.validation, old.test, test)
     metrics["frozen"] |= {"drift_before": quiet, "drift_after": alarmed}
-    image = style.save(_draw(metrics), folder / "figures" / "change")
-    save_metrics(folder, metrics)
+    return metrics
+
+
+def run(job: Job, work: Work) -> str:
+    """Train without the obstacles, and then update in each way with them."""
+    if job.data.path or not job.scene.obstacles:
+        raise InputError("study.name=change: it needs scene.obstacles, and no data.path")
+    recipe, stages = recipes([job.tracker], job.trackers)[job.tracker], Stages(work.stages)
+    bare = job.model_copy(update={"scene": job.scene.model_copy(update={"obstacles": ()})})
+    (old_sweeps, old), (sweeps, new) = (
+        swept(load_survey(source), job.data, job.condition, job.scoring) for source in (bare, job)
+    )
+    parts = _parts(old.test, new.test)
+    frozen, _ = fit_once(stages, recipe, old_sweeps, job.seed)
+    stages = stages.given(frozen, recipe.config, sweeps, old.validation, new.validation, parts)
+    curve = stages.once("frozen", partial(tune, frozen, old.validation))
+    point = operating_point(curve, job.target_accuracy)
+    site = None if frozen.new_site() is None else new.validation.site_after(frozen, point.setting)
+    ways = {"frozen": Way(frozen, curve), "table": Way(frozen, curve, site=site)}
+    for name, start in (("fine_tuned", frozen), ("retrained", None)):
+        train = partial(_trained, recipe, sweeps, job.seed, start)
+        tracker, seconds = stages.once(name, train, resume=False)  # or the time would be wrong
+        curve = stages.once(f"{name}-tuned", partial(tune, tracker, new.validation))
+        ways[name] = Way(tracker, curve, training_s=seconds)
+    metrics = stages.once("compared", partial(_compare, ways, point, old, new.test, parts))
+    save_metrics(work.draft, metrics)
+    style.save(_draw(metrics), work.draft / "figures" / "change")
     shown = [
         {"Update": way}
         | {part.capitalize(): percent(figures[part]["accuracy"]) for part in PARTS[1:]}
@@ -124,5 +148,6 @@ def run(job: Job, folder: Path) -> None:
         for way, figures in metrics.items()
     ]
     print_table(pd.DataFrame(shown), "Accuracy at the probes that the frozen tracker spends")
+    quiet, alarmed = (metrics["frozen"][f"drift_{when}"] for when in ("before", "after"))
     print(f"Drift score: {quiet:+.1f} before the change and {alarmed:+.1f} after it.")
-    print(f"Figure: {image}")
+    return "figures/change.png"

@@ -1,28 +1,31 @@
 """The field test in kind (V-D, Fig. 11): a bundle tracks test routes on the emulated rig."""
 
 import multiprocessing
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ccjax import experiment
-from ccjax.emulate import Emulation, emulate
-from ccjax.errors import InputError
-from ccjax.hardware.beam_table import beam_table
-from ccjax.hardware.exporter import export_bundle
+from ccjax.base.errors import InputError
+from ccjax.deploy.beam_table import beam_table
+from ccjax.deploy.emulation import require_paths, world_of
+from ccjax.deploy.exporter import export_bundle
+from ccjax.deploy.tracking import track
+from ccjax.hardware.emulator import World, serve
 from ccjax.report import style
-from ccjax.run_folder import load_sample, save_metrics, save_run
-from ccjax.settings import TOLERANCE_DB, Job
-from ccjax.track import Tracking, track
+from ccjax.run_folder import save_metrics, write_draft
+from ccjax.runs.folder import Work
+from ccjax.runs.outcome import Outcome
+from ccjax.runs.sample import load_sample
+from ccjax.runs.source import load_survey
+from ccjax.settings import TOLERANCE_DB, Job, Tracking
 
 
-def mixed_routes(outcome: experiment.Outcome, count: int) -> list[int]:
+def mixed_routes(outcome: Outcome, count: int) -> list[int]:
     """Test routes with coverage throughout, those nearest to half line of sight first."""
     sweeps, sight = outcome.test.sweeps, outcome.survey.line_of_sight
     slots = pd.DataFrame(
@@ -38,11 +41,13 @@ def mixed_routes(outcome: experiment.Outcome, count: int) -> list[int]:
 
 
 @contextmanager
-def emulated(given: Emulation) -> Iterator[Path]:
+def emulated(folder: Path, world: World, beams_csv: str) -> Iterator[Path]:
     """The file of a rig that runs in its own process."""
-    process = multiprocessing.get_context("spawn").Process(target=emulate, args=(given,))
+    process = multiprocessing.get_context("spawn").Process(
+        target=serve, args=(folder, world, beams_csv, {})
+    )
     process.start()
-    rig = Path(given.out) / "rig.yaml"
+    rig = folder / "rig.yaml"
     try:
         while not rig.exists():
             process.join(0.1)
@@ -67,28 +72,21 @@ def _draw(route: pd.DataFrame) -> Figure:
     return figure
 
 
-def run(job: Job, folder: Path) -> None:
+def run(job: Job, work: Work) -> str:
     """Train, export and track. Every slot counts, from the first one, which acquires."""
-    outcome = experiment.train(job, folder=folder)
-    if outcome.survey.simulation is None:
-        raise InputError("data.path: the emulator needs paths, and this survey holds powers")
-    save_run(folder, outcome)
-    model, bundle, rig_folder = (
-        outcome.results[job.tracker].model,
-        folder / "bundle",
-        folder / "rig",
-    )
-    export_bundle(
-        bundle, model, load_sample(folder)[0], beam_table(model.book), job.target_accuracy
-    )
+    require_paths(survey := load_survey(job))
+    outcome = experiment.train(job, survey, work.stages)
+    write_draft(work.draft, outcome)
+    model, beams = outcome.results[job.tracker].model, beam_table(survey.book)
+    bundle, rig_folder = work.draft / "field" / "bundle", work.draft / "field" / "rig"
+    export_bundle(bundle, model, load_sample(work.draft).routes, beams, job.scoring)
     routes = mixed_routes(outcome, job.study.routes)
-    slots = int(np.bincount(outcome.survey.route)[routes].min())
-    shutil.rmtree(rig_folder, ignore_errors=True)
+    world = world_of(survey, routes, job.condition, job.seed)
     logs = [rig_folder / f"probes-{route}.csv" for route in routes]
-    with emulated(Emulation(**dict(job), out=str(rig_folder), routes=tuple(routes))) as rig:
+    with emulated(rig_folder, world, beams.to_csv(index=False)) as rig:
         for index, log in enumerate(logs):
             files: dict[str, Any] = {"bundle": str(bundle), "rig": str(rig), "log": str(log)}
-            track(Tracking(**files, route=index, slots=slots, period_s=0))
+            track(Tracking(**files, route=index, slots=world.yaw.shape[1], period_s=0))
     truth = pd.read_csv(rig_folder / "truth.csv")
     loss_db, probes = truth.best_dbm - truth.served_dbm, pd.concat(map(pd.read_csv, logs))
     field = {
@@ -98,12 +96,12 @@ def run(job: Job, folder: Path) -> None:
         "probes_per_slot": (probes.event == "probe").sum() / len(truth),
         "line_of_sight": truth.line_of_sight.mean(),
     }
-    metrics = {name: result.metrics for name, result in outcome.results.items()}
-    metrics[job.tracker]["field"] = field
-    image = style.save(_draw(truth[truth.route == 0]), folder / "figures" / "field")
-    save_metrics(folder, metrics)
+    outcome.metrics[job.tracker]["field"] = field
+    save_metrics(work.draft, outcome.metrics)
+    style.save(_draw(truth[truth.route == 0]), work.draft / "figures" / "field")
     print(
         f"On {len(routes)} routes the tracked power is {field['mean_loss_db']:.2f} dB under the "
         f"best pair's on average, and within 1 dB in {field['accuracy']:.1%} of slots, "
-        f"at {field['probes_per_slot']:.1f} probes per slot.\nFigure: {image}"
+        f"at {field['probes_per_slot']:.1f} probes per slot."
     )
+    return "figures/field.png"

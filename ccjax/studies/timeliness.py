@@ -1,7 +1,7 @@
 """How the errors of a chart that is trained once grow with time (V-B, Fig. 7 and 8)."""
 
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,21 +10,24 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.optimize import isotonic_regression
 
-from ccjax.errors import InputError
-from ccjax.evaluation.course import Course
+from ccjax.base.errors import InputError
+from ccjax.evaluation.episodes import HeldOut
 from ccjax.evaluation.paper_counting import errors, try_knobs
 from ccjax.report import style
 from ccjax.report.text import percent, print_table
 from ccjax.run_folder import save_metrics
+from ccjax.runs.folder import Work
+from ccjax.runs.source import load_survey
+from ccjax.runs.stages import Stages
 from ccjax.settings import Job
-from ccjax.studies.errors import fit_paper, prepared
-from ccjax.survey.load import load_survey
+from ccjax.studies.common import fit_candidate_sets, require_paper, swept
 from ccjax.survey.survey import Survey
-from ccjax.trackers.paper import Paper
+from ccjax.trackers.contract import CandidateSets
+from ccjax.trackers.registry import recipes
 
 METHODS = "triplet", "pca"
 ERRORS = "positioning_error", "prediction_error"
-RISE = 1.25
+RISE = 1.25  # of the prediction error over a fresh chart's, at which retraining is due
 
 
 def due_after(fresh: float, later: list[float]) -> int | None:
@@ -33,7 +36,8 @@ def due_after(fresh: float, later: list[float]) -> int | None:
     return int(over[0]) if len(over) else None
 
 
-def _follow(tracker: Paper, validation: Course, test: Course) -> dict[str, Any]:
+def _follow(tracker: CandidateSets, episodes: HeldOut) -> dict[str, Any]:
+    validation, test = episodes
     tried, route = try_knobs(tracker, validation), test.sweeps.route
     paths = [
         errors(tracker, tried, replace(test, rows=route == number))
@@ -76,20 +80,27 @@ def _errors(metrics: dict[str, Any], sizes: tuple[int, ...]) -> Figure:
     return figure
 
 
-def run(job: Job, folder: Path) -> None:
+def run(job: Job, work: Work) -> str:
     """For each codebook and kind of chart, train once and follow the test paths in order."""
+    require_paper(job.tracker)
+    paper, stages = job.trackers.get("paper", {}), Stages(work.stages)
+    by_method = {m: recipes(["paper"], {"paper": paper | {"method": m}})["paper"] for m in METHODS}
     survey, metrics = load_survey(job), {}
     if survey.simulation is None:
         raise InputError("data.path: this study changes the codebook, so it needs paths")
     for size in job.study.codebooks:
         tx = job.radio.tx.model_copy(update={"columns": size})
-        sweeps, *both = prepared(job, survey.with_radio(job.radio.model_copy(update={"tx": tx})))
-        for method in METHODS:
-            metrics[f"{method}-{size}"] = _follow(fit_paper(job, sweeps, method=method), *both)
+        resized = survey.with_radio(job.radio.model_copy(update={"tx": tx}))
+        sweeps, episodes = swept(resized, job.data, job.condition, job.scoring)
+        scores = stages.given(episodes.validation, episodes.test.rows)
+        for method, recipe in by_method.items():
+            tracker = fit_candidate_sets(stages, recipe, sweeps, job.seed)
+            follow = partial(_follow, tracker, episodes)
+            metrics[f"{method}-{size}"] = scores.given(tracker).once("followed", follow)
+    save_metrics(work.draft, metrics)
     if survey.line_of_sight is not None:
-        style.save(_scene(survey), folder / "figures" / "scene")
-    image = style.save(_errors(metrics, job.study.codebooks), folder / "figures" / "timeliness")
-    save_metrics(folder, metrics)
+        style.save(_scene(survey), work.draft / "figures" / "scene")
+    style.save(_errors(metrics, job.study.codebooks), work.draft / "figures" / "timeliness")
     rows = [
         {
             "Chart": name,
@@ -102,4 +113,4 @@ def run(job: Job, folder: Path) -> None:
         for due in [figures["due_after_paths"]]
     ]
     print_table(pd.DataFrame(rows), "By the paper's counting, at three scans a side")
-    print(f"Figure: {image}")
+    return "figures/timeliness.png"

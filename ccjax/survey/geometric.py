@@ -4,8 +4,8 @@ import jax
 import numpy as np
 from scipy import ndimage
 
-from ccjax.errors import InputError
-from ccjax.progress import progress
+from ccjax.base.errors import InputError
+from ccjax.base.progress import progress
 from ccjax.radio.geometric import paths_at
 from ccjax.settings import Geometric, Radio, Scene
 from ccjax.survey.survey import Mount, Simulation, Survey
@@ -49,5 +49,11 @@ def geometric_survey(scene: Scene, model: Geometric, radio: Radio) -> Survey:
     simulation, site_m = Simulation(paths, mount, radio), np.array(scene.site_m)
     route = slot // scene.slots
     return Survey(
-        route, simulation.book, None, simulation, time_s, offset_m + site_m, sight, site_m
+        route=route,
+        book=simulation.book,
+        simulation=simulation,
+        time_s=time_s,
+        position_m=offset_m + site_m,
+        line_of_sight=sight,
+        site_m=site_m,
     )

@@ -1,11 +1,15 @@
 """New sweeps mixed with old ones, so that an update does not forget the places that it skips."""
 
+from dataclasses import replace
+from typing import Any
+
 import jax
 import numpy as np
 
+from ccjax.base.trees import take
 from ccjax.survey.sweeps import Sweeps
 
-NEW_SHARE = 0.4
+NEW_SHARE = 0.4  # of the mixture: enough to learn from in a short update, and less than the old
 
 
 def _old_rows(old: Sweeps, count: int) -> np.ndarray:
@@ -14,6 +18,17 @@ def _old_rows(old: Sweeps, count: int) -> np.ndarray:
     order = np.random.default_rng(0).permutation(len(start))
     kept = np.isin(np.arange(len(start)), order[length[order].cumsum() - length[order] < count])
     return np.flatnonzero(kept.repeat(length))
+
+
+def _by_row(sweeps: Sweeps, first_route: int, placed: bool) -> dict[str, Any]:
+    """The fields that have an entry for each row."""
+    return {
+        "data": sweeps.data,
+        "slot": sweeps.slot,
+        "route": sweeps.route + first_route,
+        "covered": sweeps.covered,
+        "position_m": sweeps.position_m if placed else None,
+    }
 
 
 def with_replay(new: Sweeps, old: Sweeps) -> Sweeps:
@@ -26,11 +41,8 @@ def with_replay(new: Sweeps, old: Sweeps) -> Sweeps:
     placed = old.position_m is not None and new.position_m is not None
     routes = 1 + max(old.route.max(), new.route.max())
     taken = [
-        jax.tree.map(
-            lambda x, at=rows: np.asarray(x)[at],
-            (s.data, s.slot, s.route + i * routes, s.covered, s.position_m if placed else None),
-        )
-        for i, (s, rows) in enumerate(parts)
+        take(jax.device_get(_by_row(sweeps, index * routes, placed)), rows)
+        for index, (sweeps, rows) in enumerate(parts)
     ]
-    data, *rest = jax.tree.map(lambda *x: np.concatenate(x), *taken)
-    return Sweeps(new.book, jax.device_put(data), *rest, new.position_error_m, new.simulated)  # type: ignore[call-arg]
+    mixed = jax.tree.map(lambda *x: np.concatenate(x), *taken)
+    return replace(new, **mixed | {"data": jax.device_put(mixed["data"])})

@@ -13,11 +13,11 @@ from ccjax.radio.arrays import dft_codebook
 from ccjax.radio.beams import Grid, realign, rotation
 from ccjax.radio.channel import sweep, with_thermal_noise
 from ccjax.radio.paths import Paths
-from ccjax.settings import LIGHT_M_PER_S, Condition, Radio
+from ccjax.settings import LIGHT_M_PER_S, Condition, Radio, Scene
 from ccjax.survey.survey import Survey, runs
 
-CHUNK_READINGS = 2**18
-USUAL_SLOT_S = 0.1
+CHUNK_READINGS = 2**18  # are swept at once, which keeps the work inside the processor's cache
+USUAL_SLOT_S = Scene().slot_s  # for paths that come without times
 
 
 def disturbances(survey: Survey, condition: Condition, seed: int) -> list[np.ndarray]:

@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.settings import Data
 from ccjax.survey.survey import Survey, runs
 
-FEWEST_ROUTES = 7
-FEWEST_TRAINING_SLOTS = 50
+FEWEST_ROUTES = 7  # with fewer, a 15% share is not one whole route, so routes are cut in time
+FEWEST_TRAINING_SLOTS = 50  # fewer cannot fill a batch of triplets with distinct places
 
 
 class Splits(NamedTuple):
@@ -19,6 +20,11 @@ class Splits(NamedTuple):
     validation: np.ndarray
     test: np.ndarray
     route: np.ndarray  # [slot]: the survey's routes, cut in time if there were too few
+
+    @property
+    def scored(self) -> np.ndarray:
+        """The test slots or, if there are none, the validation slots."""
+        return self.test if len(self.test) else self.validation
 
 
 def _routes_to_split(route: np.ndarray) -> np.ndarray:
@@ -55,9 +61,20 @@ def split(survey: Survey, data: Data) -> Splits:
     validation &= ~(hidden & data.withheld_from_validation)
     if train.sum() < FEWEST_TRAINING_SLOTS or validation.sum() < 2:
         raise InputError(
-            f"{data.path or 'scene'}: too little data to train: {train.sum()} of {survey.slots} "
+            f"{survey.name}: too little data to train: {train.sum()} of {survey.slots} "
             f"slots are for training and {validation.sum()} for validation, where "
             f"{FEWEST_TRAINING_SLOTS} and 2 are needed"
         )
     test = np.flatnonzero(route >= test_from)
-    return Splits(np.flatnonzero(train), np.flatnonzero(validation), test, route)
+    return Splits(
+        train=np.flatnonzero(train), validation=np.flatnonzero(validation), test=test, route=route
+    )
+
+
+def distance_to_training(survey: Survey, splits: Splits) -> dict[str, float] | None:
+    """How far the scored slots lie from the nearest training slot, in metres."""
+    if survey.position_m is None or not len(splits.train):
+        return None
+    trained, scored = (survey.position_m[slots, :2] for slots in (splits.train, splits.scored))
+    quantiles = np.quantile(KDTree(trained).query(scored)[0], [0.5, 0.9, 1]).tolist()
+    return dict(zip(("median", "p90", "max"), quantiles, strict=True))

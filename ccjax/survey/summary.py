@@ -7,8 +7,9 @@ import numpy as np
 from ccjax.settings import COVERAGE_SNR_DB, TOLERANCE_DB, Condition
 from ccjax.survey.survey import Survey, runs
 
-EASIEST_HOLD = 0.85
-FEWEST_JUMPS = 0.03
+# The difficulty rule. In an easier scene all trackers score alike.
+EASIEST_HOLD = 0.85  # the most slots in which holding the best pair is accurate
+FEWEST_JUMPS = 0.03  # the fewest in which it loses over 10 dB
 
 
 def _true_powers(survey: Survey) -> Iterator[np.ndarray]:
@@ -49,9 +50,7 @@ def summarise(survey: Survey) -> dict[str, float | None]:
         np.r_[False, (np.diff(survey.route) == 0) & covered[:-1]] & covered & ~np.isnan(held_db)
     )
     loss_db = (best_db - held_db)[follows]
-    step_s = (
-        np.zeros(0) if survey.time_s is None else np.diff(survey.time_s)[np.diff(survey.route) == 0]
-    )
+    slot_s = survey.slot_s
     sight = survey.line_of_sight
 
     def mean(values: np.ndarray) -> float | None:
@@ -65,8 +64,8 @@ def summarise(survey: Survey) -> dict[str, float | None]:
         "routes": len(runs(survey.route)[0]),
         "tx_beams": grid.tx_beams,
         "rx_beams": grid.rx_beams,
-        "slot_s": median(step_s),
-        "time_gaps": int((step_s > 2.5 * np.median(step_s)).sum()) if len(step_s) else None,
+        "slot_s": slot_s,
+        "time_gaps": None if slot_s is None else int((survey.steps_s > 2.5 * slot_s).sum()),
         "missing_readings": int(gaps.sum()),
         "empty_slots": int((gaps == grid.pairs).sum()),
         "best_db": median(best_db[covered]),

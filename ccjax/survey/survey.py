@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.radio.beams import BeamBook, dft_side
 from ccjax.radio.paths import Paths
-from ccjax.settings import Radio
+from ccjax.settings import CARRIER_HZ, Radio
 
-MAX_PAIRS = 2**16
-MAX_READINGS = 2**31 - 1
+MAX_PAIRS = 2**16  # sixteen times the paper's largest codebook
+MAX_READINGS = 2**31 - 1  # JAX indexes with 32 bits
 
 
 class Mount(NamedTuple):
     """The carrier, and how the base station is aimed. At rest the terminal faces it."""
 
-    frequency_hz: float = 26e9
+    frequency_hz: float = CARRIER_HZ
     bearing_deg: float = 0.0
     downtilt_deg: float = 0.0
 
@@ -47,10 +47,23 @@ class Survey:
     position_m: np.ndarray | None = None  # [slot, 2 or 3]
     line_of_sight: np.ndarray | None = None
     site_m: np.ndarray | None = None
+    name: str = "scene"  # what a message calls it
 
     @property
     def slots(self) -> int:
         return len(self.route)
+
+    @property
+    def steps_s(self) -> np.ndarray:
+        """The time from each slot to the next on its route. It is empty if times are unknown."""
+        return (
+            np.zeros(0) if self.time_s is None else np.diff(self.time_s)[np.diff(self.route) == 0]
+        )
+
+    @property
+    def slot_s(self) -> float | None:
+        """The usual length of a slot, if times are known."""
+        return float(np.median(steps_s)) if len(steps_s := self.steps_s) else None
 
     def with_radio(self, radio: Radio) -> "Survey":
         """The same paths, swept with other arrays or codebooks."""
@@ -61,8 +74,7 @@ class Survey:
 
     def every(self, period_s: float) -> "Survey":
         """The slots that a tracker with a longer period would see."""
-        steps_s = [] if self.time_s is None else np.diff(self.time_s)[np.diff(self.route) == 0]
-        if not len(steps_s) or (slot_s := np.median(steps_s)) <= 0:
+        if not (slot_s := self.slot_s):
             raise InputError("data.period_s: the survey does not say how long its slots are")
         stride = max(round(period_s / slot_s), 1)
         if abs(stride * slot_s / period_s - 1) > 0.05:

@@ -10,19 +10,21 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.radio.beams import BeamBook, Grid
 from ccjax.settings import COVERAGE_SNR_DB, Condition
 from ccjax.survey.simulate import CHUNK_READINGS, simulate
+from ccjax.survey.splits import Splits
 from ccjax.survey.survey import Survey, runs
 
 REPORTED = 32
 """A tracker is told this many of a full sweep's readings: the strongest."""
-MISSING = -(2**15)
-STEP_DB = 0.01
+MISSING = -(2**15)  # a stored reading that failed
+STEP_DB = 0.01  # of stored readings: 16 bits then span ±327 dB
+FEWEST_STEPS = 20  # from one usable slot to the next, which is all that a tracker learns from
 
 
-class Readable(NamedTuple):
+class SweepArrays(NamedTuple):
     """The arrays that answer probes. Powers are 16-bit multiples of STEP_DB, to save memory."""
 
     reading: Int[Array, "row probe"]
@@ -40,7 +42,7 @@ class Sweeps:
     """One noisy sweep a row. It holds no true powers, so fitting cannot use them."""
 
     book: BeamBook
-    data: Readable
+    data: SweepArrays
     slot: np.ndarray  # [row]: its number in the survey
     route: np.ndarray  # [row]
     covered: np.ndarray  # [row]
@@ -58,7 +60,7 @@ class Sweeps:
         return np.asarray(self.data.top)[:, 0]
 
     def power_db(self, row: np.ndarray, pair: np.ndarray) -> np.ndarray:
-        """`Readable.power_db`, in NumPy."""
+        """`SweepArrays.power_db`, in NumPy."""
         stored = np.asarray(self.data.reading)[row, pair]
         return np.where((pair >= 0) & (stored != MISSING), stored * np.float32(STEP_DB), np.nan)
 
@@ -175,12 +177,29 @@ def take_sweeps(
     error_m = condition.position_error_m or 0.0
     told = np.random.default_rng(seed).normal(0, error_m, (survey.slots, 2))[slots].astype("f4")
     told += 0 if position is None else position
-    data = Readable(*jax.device_put((reading, top, told), may_alias=True))
-    route = (survey.route if route is None else route)[slots]
+    arrays_by_name = {"reading": reading, "top": top, "position_m": told}
     sweeps = Sweeps(
-        survey.book, data, slots, route, covered, position, error_m, simulation is not None
+        book=survey.book,
+        data=SweepArrays(**jax.device_put(arrays_by_name, may_alias=True)),
+        slot=slots,
+        route=(survey.route if route is None else route)[slots],
+        covered=covered,
+        position_m=position,
+        position_error_m=error_m,
+        simulated=simulation is not None,
     )
-    return sweeps, Truth(loss, best, best_db, noise_db)
+    return sweeps, Truth(loss=loss, best=best, best_db=best_db, noise_db=noise_db)
+
+
+def training_sweeps(survey: Survey, splits: Splits, condition: Condition, seed: int) -> Sweeps:
+    """Noisy sweeps of the training slots."""
+    sweeps, _ = take_sweeps(survey, splits.train, condition, seed, route=splits.route, truth=False)
+    if (steps := len(sweeps.steps())) < FEWEST_STEPS:
+        raise InputError(
+            f"{survey.name}: too little data to train: "
+            f"only {steps} training slots follow one with a signal"
+        )
+    return sweeps
 
 
 def _refuse_simulated_conditions(condition: Condition) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from ccjax.indexing import get
+from ccjax.base.indexing import get
 from ccjax.table.hashing import CELL_LIMIT, cell_key, cell_of, draw_hash, universal_hash
 
 MARGIN = 1.01  # on the size of a cell, for rounding
@@ -82,13 +82,16 @@ def build(
     for values, free, dtype in ((columns, 0, "f4"), (labels, -1, "i4"), (weights, 0, "f4")):
         stored.append(np.full((*values.shape[:-1], start[-1] + width), free, dtype))
         stored[-1][..., place] = values.take(entry, axis=-1)
-    arrays = jax.device_put((*stored, start, np.float32(reach), np.int32(0)))
-    fields: Any = *arrays, factors, width, spread
-    return Table(*fields)
+    arrays = dict(zip(("points", "labels", "weights"), stored, strict=True))
+    arrays |= {"start": start, "reach": np.array(reach, "f4"), "evicted": np.array(0, "i4")}
+    return Table(**jax.device_put(arrays), factors=factors, width=width, spread=spread)
 
 
-def empty(axes: int, reach: float, buckets: int, chain: int) -> Table:
-    """A plain table with room for `chain` entries in each bucket."""
+def empty(axes: int, reach: float, buckets: int = 64, chain: int = 4) -> Table:
+    """A plain table with room for `chain` entries in each bucket.
+
+    The default size suits what a tracker finds in service: few entries, read in every round.
+    """
     nothing = np.zeros((0, axes)), np.zeros(0, int), np.zeros(0)
     return build(*nothing, reach, buckets=buckets, spare=chain)
 
@@ -185,5 +188,12 @@ def lookup_if(wanted: Array, table: Table, point: Array, delta: ArrayLike) -> tu
 
 
 def insert_if(wanted: Array, table: Table, point: Array, label: Array) -> Table:
-    """`insert` with weight 1, likewise."""
-    return jax.lax.cond(wanted, lambda: insert(table, point, label, 1.0), lambda: table)
+    """`insert` with weight 1, likewise. What insertion cannot change bypasses the branch."""
+
+    def contents(table: Table) -> dict[str, Array]:
+        return {name: getattr(table, name) for name in ("points", "labels", "weights", "evicted")}
+
+    changed = jax.lax.cond(
+        wanted, lambda: contents(insert(table, point, label, 1.0)), lambda: contents(table)
+    )
+    return table.replace(**changed)

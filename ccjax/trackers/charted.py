@@ -1,72 +1,63 @@
 """What the paper's tracker and its predecessor share: a chart of the served pairs."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import struct
-from jaxtyping import Array
-from pydantic import Field
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from ccjax.chart.autoencoder import Chart, new_chart, pca_chart, train_chart
 from ccjax.chart.features import Vector, pair_angles
 from ccjax.chart.losses import triplet
-from ccjax.settings import Count, Positive, Settings
 from ccjax.survey.survey import runs
 from ccjax.survey.sweeps import Sweeps
 from ccjax.trackers.contract import Link, Tracker
+from ccjax.trackers.options import ChartOptions
 from ccjax.training import History
-
-
-class ChartOptions(Settings):
-    """The chart's shape and schedule. Table III is 200 epochs at a constant 1e-4."""
-
-    features: Vector = Vector()
-    loss: Callable[..., Any] = triplet
-    method: Literal["triplet", "pca"] = "triplet"
-    hidden: Annotated[int, Field(ge=2, le=4096)] = 256  # the second layer has half as many
-    axes: Annotated[int, Field(ge=1, le=3)] = 2
-    steps: Count = 800
-    epochs: Count | None = None  # if given, in place of `steps`
-    batch: Count = 256
-    learning_rate: Positive = 2e-3
-    decay: bool = True
 
 
 class Charted(Tracker):
     """A tracker that places the latest served pairs on a chart."""
 
     chart: Chart
-    angles: Array  # [pair, 4]
+    angles: Float[Array, "pair 4"]
     features: Vector = struct.field(pytree_node=False)
 
     @property
     def history(self) -> int:
         return self.features.window + self.features.delay
 
-    def input(self, served: Array, dwell: Array) -> Array:
+    def input(
+        self, served: Int[Array, " history"], dwell: Int[Array, ""]
+    ) -> Float[Array, " feature"]:
         """x, from the pairs served lately, latest first."""
         return self.features(self.angles[jnp.maximum(served, 0)], dwell)
 
 
-def remember(served: Array, link: Link, pair: Array) -> Array:
+def remember(
+    served: Int[Array, " history"], link: Link, pair: Int[Array, ""]
+) -> Int[Array, " history"]:
     """The history at the start of a slot. Until it has filled, it repeats its oldest pair."""
     shifted = jnp.concatenate([pair[None], served[:-1]])
     return jnp.where(link.round == 0, jnp.where(shifted < 0, pair, shifted), served)
 
 
-def past(sweeps: Sweeps, best: np.ndarray, history: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's history [row, history] and dwell, had `best` been served throughout."""
+def past(
+    sweeps: Sweeps, best: Int[np.ndarray, " row"], history: int
+) -> tuple[Int[np.ndarray, "row history"], Int[np.ndarray, " row"]]:
+    """Each row's history and dwell, had `best` been served throughout."""
     row, first = np.arange(len(best)), sweeps.around(sweeps.usable)[0]
     start, length = runs(first * (sweeps.grid.pairs + 1) + best)
     served = best[np.maximum(row[:, None] - np.arange(history), first[:, None])]
     return served, row - np.repeat(start, length)
 
 
-def inputs(sweeps: Sweeps, features: Vector, angles: Array) -> Array:
+def inputs(
+    sweeps: Sweeps, features: Vector, angles: Float[ArrayLike, "pair 4"]
+) -> Float[Array, "row feature"]:
     """x of each row, had the strongest pair of each sweep been served."""
     served, dwell = past(sweeps, sweeps.best, features.window + features.delay)
     return jax.jit(jax.vmap(features.__call__))(np.asarray(angles)[served], dwell)
@@ -76,7 +67,7 @@ class Charting(NamedTuple):
     """A trained chart, as the fields of a `Charted`, and where it puts each row."""
 
     fields: dict[str, Any]
-    points: np.ndarray
+    points: Float[np.ndarray, "row axis"]
     history: History
 
 
@@ -84,7 +75,9 @@ def fit_chart(
     sweeps: Sweeps, seed: int, options: ChartOptions, start: Chart | None = None
 ) -> Charting:
     """Train a chart on the best pairs of the sweeps, from random weights or from `start`."""
-    features, angles = options.features, jnp.asarray(pair_angles(sweeps.book), jnp.float32)
+    features, angles = options.features or Vector(), jnp.float32(pair_angles(sweeps.book))
+    if not isinstance(features, Vector):
+        features = Vector(**dict(features))
     x, usable = inputs(sweeps, features, angles), sweeps.usable
     kept, rank = jnp.asarray(np.asarray(x)[usable]), usable.cumsum() - 1
     history: History = {}
@@ -99,20 +92,22 @@ def fit_chart(
         )
         first, last = (rank[bound[usable]] for bound in sweeps.around(usable))
         chart, history = train_chart(
-            key, chart, kept, (first, last), rate, steps, options.batch, options.loss
+            key, chart, kept, (first, last), rate, steps, options.batch, options.loss or triplet
         )
     fields = {"chart": chart, "angles": angles, "features": features}
-    return Charting(fields, encode_rows(chart, x), history)
+    return Charting(fields=fields, points=encode_rows(chart, x), history=history)
 
 
-def encode_rows(chart: Chart, x: Any) -> np.ndarray:
+def encode_rows(chart: Chart, x: Float[ArrayLike, "row feature"]) -> Float[np.ndarray, "row axis"]:
     """Chart points of many rows. Few of the rows differ, so each is encoded once."""
     x = np.ascontiguousarray(x)
     _, first, inverse = np.unique(x.view(f"V{x[0].nbytes}").ravel(), True, True)
     return np.asarray(jax.jit(Chart.encode)(chart, x[first]))[inverse]
 
 
-def merged(points: np.ndarray, labels: np.ndarray, grain: float) -> tuple[Any, Any, Any]:
+def merged(
+    points: Float[np.ndarray, "row axis"], labels: Int[np.ndarray, " row"], grain: float
+) -> tuple[Float[np.ndarray, "entry axis"], Int[np.ndarray, " entry"], Float[np.ndarray, " entry"]]:
     """Points, labels and counts, after merging those with one label within a cell of `grain`."""
     keys = np.column_stack([np.floor(points / grain).astype(np.int64), labels])
     _, first, count = np.unique(keys, axis=0, return_index=True, return_counts=True)

@@ -1,72 +1,87 @@
 """What every tracker is: start, propose probes, observe their powers."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Real
 
+from ccjax.base.trees import AnyArray
+from ccjax.environment import UNHEARD_DB as UNHEARD_DB
+from ccjax.environment import Readings
 from ccjax.radio.beams import Grid
 from ccjax.survey.sweeps import REPORTED, Sweeps
 
-UNHEARD_DB = -1000.0
 NEVER = 1e6
+"""As a threshold or a period, a value that is never reached."""
+FEWEST_DARK_SWEEPS = 20
+"""With fewer sweeps in outage than this, a survey says too little of what noise looks like."""
 
-Knobs = dict[str, Array]
-"""One value from each ladder, and the rules `max_rounds` and `feedback_delay`."""
+Knobs = dict[str, Real[AnyArray, ""]]
+"""The hyperparameters of a run: a value from each ladder, `max_rounds` and `feedback_delay`."""
 Ladders = dict[str, tuple[float, ...]]
-"""The values that tuning may give each knob, from the one that probes least to most."""
-
-
-class Readings(NamedTuple):
-    """The answer to a round, or the strongest readings of a full sweep."""
-
-    pair: Int[Array, " width"]  # -1 where nothing was probed
-    power_db: Float[Array, " width"]  # UNHEARD_DB wherever `ok` is false
-    ok: Bool[Array, " width"]  # false if nothing was probed, or the reading failed
-    swept: Bool[Array, ""]
+"""The search space: the values of each knob, from the one that probes least to most."""
 
 
 class Link(NamedTuple):
     """What the step remembers for every tracker. A pair is -1 until there is one."""
 
-    pair: Array  # the strongest of this slot so far; before any reading, the last one served
-    power_db: Array  # its reading, or UNHEARD_DB
-    last_pair: Array  # served in the previous slot
-    last_db: Array
-    earlier_pair: Array  # served in the slot before that
-    change_db: Array  # from that slot to the previous one
-    peak_db: Array  # the strongest served since the last sweep, fading by the knob `fade_db`
-    slot: Array
-    round: Array  # rounds observed in this slot
-    dwell: Array  # slots since the served pair changed
-    age: Array  # slots since the last sweep
-    pause: Array  # slots between sweeps in the present outage, or 0 outside one
+    pair: Int[Array, ""]  # the strongest of this slot so far; before any reading, the last served
+    power_db: Float[Array, ""]  # its reading, or UNHEARD_DB
+    last_pair: Int[Array, ""]  # served in the previous slot
+    last_db: Float[Array, ""]
+    earlier_pair: Int[Array, ""]  # served in the slot before that
+    change_db: Float[Array, ""]  # from that slot to the previous one
+    peak_db: Float[Array, ""]  # the strongest served since the last sweep, fading by `fade_db`
+    slot: Int[Array, ""]
+    round: Int[Array, ""]  # rounds observed in this slot
+    dwell: Int[Array, ""]  # slots since the served pair changed
+    age: Int[Array, ""]  # slots since the last sweep
+    pause: Int[Array, ""]  # slots between sweeps in the present outage, or 0 outside one
 
 
 class Verdict(NamedTuple):
-    """What a tracker wants after a round. The step grants what the rules allow."""
+    """What a tracker asks for after a round. The step grants what the rules allow."""
 
-    again: Any = False  # a second round
-    sweep: Any = False  # a full sweep, if no second round follows
-    sweep_next: Any = False  # a full sweep to open the next slot, if this one ends here
+    again: Bool[ArrayLike, ""] = False  # a second round
+    sweep: Bool[ArrayLike, ""] = False  # a full sweep, if no second round follows
+    sweep_next: Bool[ArrayLike, ""] = False  # a full sweep to open the next slot, if this one ends
+
+
+class CandidateSets(Protocol):
+    """What the paper's counting needs: candidates from the pairs served, with no closed loop."""
+
+    @property
+    def grid(self) -> Grid: ...
+
+    @property
+    def history(self) -> int:
+        """How many served pairs `shares` is given."""
+
+    def shares(
+        self, knobs: Knobs, served: Int[Array, " history"], dwell: Int[Array, ""]
+    ) -> tuple[Any, Float[Array, " pair"]]:
+        """Where the history falls on the chart, and each pair's chance of being best next."""
 
 
 class Tracker(struct.PyTreeNode):
     """A fitted tracker: a pytree with pure methods. Subclasses add fields and override methods.
 
-    Memory is any pytree. If it has a field `table`, that outlives a link.
+    Its state has two parts, each any pytree. The `memory` belongs to one link, and a new link
+    starts without it. The `site` is what is learnt in service: it outlives a link, and can be
+    saved. The step sets `self.site` before it calls a method, and only `learn` changes it.
     """
 
     grid: Grid = struct.field(pytree_node=False)
-    outage_db: Array  # a sweep whose reported readings span less than this found only noise
+    outage_db: Float[Array, ""]  # a sweep whose reported readings span less found only noise
+    site: Any = struct.field(default=None, kw_only=True)
 
     width: ClassVar[int] = REPORTED  # the most probes in a round; at least REPORTED
     uses_position: ClassVar[bool] = False
     uses_wide_beams: ClassVar[bool] = False
     acquires_by_sweep: ClassVar[bool] = True
-    dial: ClassVar[str | None] = None  # a knob to bisect for the target accuracy
+    bisected_knob: ClassVar[str | None] = None  # tuning ends by bisecting it for the target
 
     def ladders(self) -> Ladders:
         """The knobs to tune."""
@@ -76,9 +91,13 @@ class Tracker(struct.PyTreeNode):
         """The memory of a new link."""
         return ()
 
+    def new_site(self) -> Any:
+        """The site state before any service, or None if nothing is learnt in service."""
+        return None
+
     def propose(
-        self, knobs: Knobs, link: Link, memory: Any, position_m: Array
-    ) -> tuple[Any, Array]:
+        self, knobs: Knobs, link: Link, memory: Any, position_m: Float[Array, "2"]
+    ) -> tuple[Any, Int[Array, " probe"]]:
         """The new memory, and up to `width` pairs to probe, likeliest first, padded with -1."""
         raise NotImplementedError
 
@@ -86,8 +105,22 @@ class Tracker(struct.PyTreeNode):
         """The new memory and what to do next. `link` already takes account of `seen`."""
         return memory, Verdict(sweep=recovery_due(knobs, link))
 
+    def learn(self, link: Link, memory: Any, seen: Readings) -> Any:
+        """The site state after a round. It is given what `observe` is given."""
+        return self.site
+
     def info(self, memory: Any) -> dict[str, Array]:
         """Anything to record about each slot's first round."""
+        return {}
+
+    def candidate_sets(self) -> CandidateSets | None:
+        """What the paper's counting scores, if it applies to this tracker."""
+        return None
+
+    def baseline_charts(
+        self, sweeps: Sweeps, row: Int[np.ndarray, " slot"]
+    ) -> dict[str, Float[np.ndarray, "slot axis"]]:
+        """Charts of some rows by other methods, which the report sets beside the tracker's own."""
         return {}
 
 
@@ -96,24 +129,31 @@ RECOVERY: Ladders = {
     "fade_db": (NEVER, 3, 1, 0.3, 0.1, 0),
     "period": (NEVER, 128, 64, 32, 24, 16, 12, 8, 6, 4, 3, 2, 1),
 }
+"""Sweep when the power is `drop_db` under a peak that fades `fade_db` a slot, and each `period`."""
 SECOND_LOOK: Ladders = {"look_db": (NEVER, 10, 6, 4, 3, 2, 1.5, 1, 0.5, 0.25, 0, -1, -NEVER)}
+"""Take a second round if the power fell by `look_db` since the last slot."""
 
 
-def recovery_due(knobs: Knobs, link: Link) -> Array:
+def recovery_due(knobs: Knobs, link: Link) -> Bool[Array, ""]:
     """The recovery that all rivals share: after a drop, periodically, and in outage."""
     dropped = link.power_db < link.peak_db - knobs["drop_db"]
     return dropped | (link.age >= knobs["period"]) | (link.pause > 0)
 
 
 def second_look(knobs: Knobs, link: Link) -> Verdict:
-    """A second round if the power fell by `look_db` since the last slot; then the recovery."""
-    return Verdict(link.power_db < link.last_db - knobs["look_db"], recovery_due(knobs, link))
+    """A second round after a fall in power; then the recovery."""
+    fell = link.power_db < link.last_db - knobs["look_db"]
+    return Verdict(again=fell, sweep=recovery_due(knobs, link))
 
 
 def basics(sweeps: Sweeps) -> dict[str, Any]:
-    """The fields that every tracker has, from its training sweeps."""
+    """The fields that every tracker has, from its training sweeps.
+
+    `outage_db` is a span that nine in ten sweeps in outage stay under. Without enough of those,
+    it is somewhat less than the span of any sweep.
+    """
     top_db = sweeps.power_db(np.arange(len(sweeps.slot))[:, None], np.asarray(sweeps.data.top))
     span_db = top_db[:, 0] - np.fmin.reduce(top_db, axis=1)
     dark = span_db[~sweeps.covered]
-    limit = np.quantile(dark, 0.9) if len(dark) >= 20 else 0.8 * np.nanmin(span_db)
+    limit = np.quantile(dark, 0.9) if len(dark) >= FEWEST_DARK_SWEEPS else 0.8 * np.nanmin(span_db)
     return {"grid": sweeps.grid, "outage_db": jnp.float32(limit)}

@@ -1,94 +1,118 @@
-"""The step around a tracker: rounds, sweeps, back-off in outage, and failed readings.
+"""The one step around a tracker. It owns every decision about rounds, sweeps and failed readings.
 
-The closed loop, training and the exported bundle all run these three functions.
+Scoring, training and the exported bundle all run `start`, and then `propose` and `observe` in turn.
 """
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from ccjax.indexing import get
-from ccjax.trackers.contract import UNHEARD_DB, Knobs, Ladders, Link, Readings, Tracker
+from ccjax.base.indexing import get
+from ccjax.base.trees import choose
+from ccjax.environment import UNHEARD_DB, Probes, Readings
+from ccjax.trackers.contract import Knobs, Ladders, Link, Tracker, Verdict
 
 BACK_OFF: Ladders = {"patience": (64, 32, 16, 8, 4, 2, 1, 0)}
 """The longest pause, in slots, between sweeps that find only noise."""
-LONGEST_HOLD = 8
-HOLD_MARGIN_DB = 1.0
-WAKE_DB = 2.0
-PLAUSIBLE_DB = 300.0
+LONGEST_HOLD = 8  # slots; after that, a pair that cannot be read is given up for one that can
+HOLD_MARGIN_DB = 1.0  # a pair that reads this close to the held one is as good, and is served
+WAKE_DB = 2.0  # a probe this far over a dark sweep's peak is signal, and ends the pause
+FADE_DB = 0.5  # a slot: how fast `peak_db` fades, for a tracker without the knob `fade_db`
+
+
+class Transition(IntEnum):
+    """What follows a round. The first two keep the slot open, and the others end it."""
+
+    SECOND_ROUND = 0
+    SWEEP = 1
+    SERVE = 2  # the strongest pair that the slot read
+    SERVE_THEN_SWEEP = 3  # with one round a slot, the sweep has to take the next slot's
+    HOLD = 4  # the readings failed, so the last good pair is served again
 
 
 class State(NamedTuple):
-    """Everything that one link carries from round to round."""
+    """Everything that is carried from round to round. All but `site` belongs to the link."""
 
     link: Link
     memory: Any
-    sweep: Array  # the next probes are a full sweep
-    probed: Array  # [width]: this slot's previous round
-    blind: Array  # in this slot, the reading of the likeliest or the served pair failed
-    held: Array  # slots in a row in which the last good pair was held
-    noise_db: Array  # the strongest reading of the last sweep
+    site: Any
+    sweep: Bool[Array, ""]  # a full sweep is wanted next
+    awaited: Int[Array, ""]  # sweeps whose reports have yet to arrive
+    probed: Int[Array, " width"]  # this slot's previous round
+    blind: Bool[Array, ""]  # in this slot, the reading of the likeliest or the served pair failed
+    held: Int[Array, ""]  # slots in a row in which the last good pair was held
+    noise_db: Float[Array, ""]  # the strongest reading of the last sweep
 
 
-class Probes(NamedTuple):
-    """What to measure: `pair`, unless `sweep` asks for all."""
+class Info(NamedTuple):
+    """What `observe` decided."""
 
-    pair: Array
-    sweep: Array
-
-
-def choose(condition: Array, yes: Any, no: Any) -> Any:
-    """`where` over pytrees."""
-    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), yes, no)
+    transition: Int[Array, ""]
+    over: Bool[Array, ""]  # the slot has ended, and `link.last_pair` is served
 
 
 def new_link() -> Link:
     """A link that has served nothing yet."""
     none, zero, unheard = jnp.int32(-1), jnp.int32(0), jnp.float32(UNHEARD_DB)
     return Link(
-        none, unheard, none, unheard, none, jnp.float32(0), unheard, zero, zero, zero, zero, zero
+        pair=none,
+        power_db=unheard,
+        last_pair=none,
+        last_db=unheard,
+        earlier_pair=none,
+        change_db=jnp.float32(0),
+        peak_db=unheard,
+        slot=zero,
+        round=zero,
+        dwell=zero,
+        age=zero,
+        pause=zero,
     )
 
 
-def start(tracker: Tracker, sweep: Any = False) -> State:
-    """A new link. With `sweep` it opens with one, however the tracker would acquire."""
-    link, probed = new_link(), jnp.full(tracker.width, -1, jnp.int32)
-    opens = jnp.asarray(sweep) | tracker.acquires_by_sweep
-    return State(link, tracker.start(), opens, probed, jnp.bool(False), jnp.int32(0), link.last_db)
+def start(tracker: Tracker, sweep: Bool[ArrayLike, ""] = False, site: Any = None) -> State:
+    """A new link at a `site` that is known from earlier service, or else at a new one.
+
+    With `sweep` it opens with one, however the tracker would acquire.
+    """
+    return State(
+        link=new_link(),
+        memory=tracker.start(),
+        site=tracker.new_site() if site is None else site,
+        sweep=jnp.asarray(sweep) | tracker.acquires_by_sweep,
+        awaited=jnp.int32(0),
+        probed=jnp.full(tracker.width, -1, jnp.int32),
+        blind=jnp.bool(False),
+        held=jnp.int32(0),
+        noise_db=jnp.float32(UNHEARD_DB),
+    )
+
+
+def _at_site(tracker: Tracker, state: State) -> Tracker:
+    return tracker if state.site is None else tracker.replace(site=state.site)
 
 
 def propose(
-    tracker: Tracker, knobs: Knobs, state: State, position_m: Array
+    tracker: Tracker, knobs: Knobs, state: State, position_m: Float[Array, "2"]
 ) -> tuple[State, Probes]:
     """The next probes. A first round is never empty, and a second repeats nothing."""
     link = state.link
     position_m = position_m if tracker.uses_position else jnp.zeros(2)
-    memory, pair = tracker.propose(knobs, link, state.memory, position_m)
+    memory, pair = _at_site(tracker, state).propose(knobs, link, state.memory, position_m)
     pair = jnp.concatenate([pair.astype(jnp.int32), np.full(tracker.width - len(pair), -1, "i4")])
     pair = jnp.where((pair[:, None] == state.probed).any(axis=1), -1, pair)
     nothing = (link.round == 0) & (pair.max() < 0)
     pair = jnp.where(nothing & (jnp.arange(tracker.width) == 0), link.last_pair, pair)
-    sweep = state.sweep | (nothing & (link.last_pair < 0))
-    return state._replace(memory=memory), Probes(pair, sweep)
+    # A sweep whose report is still on its way is not repeated, if there is a round to do instead.
+    sweep = (nothing & (link.last_pair < 0)) | (state.sweep & (state.awaited == 0))
+    state = state._replace(memory=memory, awaited=state.awaited + sweep)
+    return state, Probes(pair=pair, sweep=sweep)
 
 
-def readings(pair: Array, power_db: Array, swept: Array) -> Readings:
-    """Readings in which every power that is not a plausible number counts as failed."""
-    ok = (pair >= 0) & (jnp.abs(power_db) < PLAUSIBLE_DB)
-    return Readings(pair, jnp.where(ok, power_db, UNHEARD_DB), ok, swept)
-
-
-def no_readings(tracker: Tracker) -> Readings:
-    """A round in which nothing was probed."""
-    return readings(
-        jnp.full(tracker.width, -1, jnp.int32), jnp.zeros(tracker.width), jnp.bool(False)
-    )
-
-
-def strongest(tracker: Tracker, seen: Readings) -> tuple[Array, Array]:
+def strongest(tracker: Tracker, seen: Readings) -> tuple[Int[Array, ""], Float[Array, ""]]:
     """The strongest pair that can be served, which a wide one cannot, and its reading."""
     power_db = seen.power_db
     if tracker.uses_wide_beams:
@@ -97,12 +121,12 @@ def strongest(tracker: Tracker, seen: Readings) -> tuple[Array, Array]:
 
 
 def hear(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> State:
-    """Take a round or a sweep into the link."""
+    """Take a round or a sweep into the link. Each sweep that finds only noise doubles the pause."""
     link = state.link
     pair, power_db = strongest(tracker, seen)
     swept = seen.swept & seen.ok.any()
     dark = power_db - jnp.where(seen.ok, seen.power_db, power_db).min() < tracker.outage_db
-    longer = jnp.minimum(jnp.maximum(2 * link.pause, 1), knobs["patience"].astype(jnp.int32))
+    longer = jnp.minimum(jnp.maximum(2 * link.pause, 1), jnp.int32(knobs["patience"]))
     vital = (seen.pair == link.last_pair) | ((jnp.arange(tracker.width) == 0) & (link.round == 0))
     link = link._replace(
         pair=jnp.where(power_db > link.power_db, pair, link.pair),
@@ -114,14 +138,43 @@ def hear(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> State:
     )
     return state._replace(
         link=link,
+        awaited=jnp.maximum(state.awaited - seen.swept, 0),
         probed=seen.pair,
         blind=~swept & (state.blind | (vital & (seen.pair >= 0) & ~seen.ok).any()),
         noise_db=jnp.where(swept, power_db, state.noise_db),
     )
 
 
-def _close(knobs: Knobs, state: State, hold: Array) -> State:
-    """End the slot, serving its strongest pair or holding the last good one."""
+def _readings_failed(state: State) -> Bool[Array, ""]:
+    """Nothing was read, or only weaker pairs while the one that should beat them went unread."""
+    link = state.link
+    unsure = state.blind & (link.power_db < link.last_db - HOLD_MARGIN_DB)
+    return (link.power_db <= UNHEARD_DB) | (unsure & (state.held < LONGEST_HOLD))
+
+
+def _may_sweep(state: State) -> Bool[Array, ""]:
+    """The pause of an outage has passed, or a probe has found a signal."""
+    link = state.link
+    return (link.age >= link.pause) | (link.power_db > state.noise_db + WAKE_DB)
+
+
+def _transition(knobs: Knobs, state: State, verdict: Verdict, seen: Readings) -> Int[Array, ""]:
+    """The first transition whose condition holds. A sweep is always the last of its slot."""
+    round_left = ~seen.swept & (state.link.round < knobs["max_rounds"])
+    sweep = jnp.where(knobs["max_rounds"] > 1, Transition.SWEEP, Transition.SERVE_THEN_SWEEP)
+    by_priority = (
+        (round_left & verdict.again, Transition.SECOND_ROUND),
+        (_readings_failed(state), Transition.HOLD),
+        (~seen.swept & _may_sweep(state) & verdict.sweep, sweep),
+    )
+    transition = jnp.int32(Transition.SERVE)
+    for condition, then in reversed(by_priority):
+        transition = jnp.where(condition, then, transition)
+    return transition
+
+
+def _end_slot(knobs: Knobs, state: State, hold: Bool[Array, ""]) -> State:
+    """Serve the slot's strongest pair, or `hold` the last good one."""
     link = state.link
     pair = jnp.where(hold, link.last_pair, link.pair)
     power_db = jnp.where(hold, link.last_db, link.power_db)
@@ -132,7 +185,7 @@ def _close(knobs: Knobs, state: State, hold: Array) -> State:
         last_db=power_db,
         earlier_pair=link.last_pair,
         change_db=jnp.where(link.last_pair < 0, 0, power_db - link.last_db),
-        peak_db=jnp.maximum(power_db, link.peak_db - knobs.get("fade_db", 0.5)),
+        peak_db=jnp.maximum(power_db, link.peak_db - knobs.get("fade_db", FADE_DB)),
         slot=link.slot + 1,
         round=jnp.int32(0),
         dwell=jnp.where(pair == link.last_pair, link.dwell + 1, 0),
@@ -146,18 +199,16 @@ def _close(knobs: Knobs, state: State, hold: Array) -> State:
     )
 
 
-def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tuple[State, Array]:
-    """The new state, and whether the slot is over. If so, `link.last_pair` is served."""
-    state = hear(tracker, knobs, state, seen)
-    link = state.link
-    memory, verdict = tracker.observe(knobs, link, state.memory, seen)
-    # A weaker reading proves nothing while the pair that should have beaten it went unread.
-    unsure = state.blind & (link.power_db < link.last_db - HOLD_MARGIN_DB)
-    hold = (link.power_db <= UNHEARD_DB) | (unsure & (state.held < LONGEST_HOLD))
-    rested = (link.age >= link.pause) | (link.power_db > state.noise_db + WAKE_DB)
-    again = verdict.again & ~seen.swept & (link.round < knobs["max_rounds"])
-    sweep = verdict.sweep & rested & ~hold & ~seen.swept & ~again
-    over = ~again & ~(sweep & (knobs["max_rounds"] > 1))
-    sweep |= over & (verdict.sweep_next | ((link.pair < 0) & tracker.acquires_by_sweep))
-    state = state._replace(memory=None, sweep=sweep)
-    return choose(over, _close(knobs, state, hold), state)._replace(memory=memory), over
+def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tuple[State, Info]:
+    """Take in a round's readings, and decide what follows."""
+    tracker, state = _at_site(tracker, state), hear(tracker, knobs, state, seen)
+    site = None if state.site is None else tracker.learn(state.link, state.memory, seen)
+    memory, verdict = tracker.observe(knobs, state.link, state.memory, seen)
+    transition = _transition(knobs, state, verdict, seen)
+    over = transition >= Transition.SERVE
+    granted = (transition == Transition.SWEEP) | (transition == Transition.SERVE_THEN_SWEEP)
+    acquiring = (state.link.pair < 0) & tracker.acquires_by_sweep
+    sweep = granted | (over & (acquiring | verdict.sweep_next))
+    state = state._replace(memory=memory, site=site, sweep=sweep)
+    ended = _end_slot(knobs, state, transition == Transition.HOLD)
+    return choose(over, ended, state), Info(transition=transition, over=over)

@@ -1,2 +1,1 @@
-# In simulation: 0.5 dB reading error, a 3 dB gain offset, and 2 m position error.
-blockers: 0
+# In simulation: reading error, a gain offset and position error. Nothing is set here.

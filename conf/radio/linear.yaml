@@ -1,3 +1,1 @@
-# Linear arrays with 64 x 16 DFT beams. These are the defaults.
-tx: {columns: 64}
-rx: {columns: 16}
+# Linear arrays with 64 x 16 DFT beams. These are the defaults, so nothing is set here.

@@ -1,2 +1,1 @@
-# A roof above a square in Munich. These are the defaults, and the trace that is shipped.
-name: munich
+# A roof above a square in Munich, whose trace is shipped. It is the default, so nothing is set here.

@@ -1,3 +1,2 @@
 bfs:
-  _target_: ccjax.trackers.bfs.fit
-  steps: 800
+  _target_: ccjax.trackers.rivals.bfs.fit

@@ -1,2 +1,2 @@
 ekf:
-  _target_: ccjax.trackers.ekf.fit
+  _target_: ccjax.trackers.rivals.ekf.fit

@@ -1,2 +1,2 @@
 exhaustive:
-  _target_: ccjax.trackers.exhaustive.fit
+  _target_: ccjax.trackers.rivals.exhaustive.fit

@@ -1,3 +1,3 @@
 fingerprint:
-  _target_: ccjax.trackers.position.fit
+  _target_: ccjax.trackers.rivals.position.fit
   model: fingerprint

@@ -1,2 +1,2 @@
 fingerprint2:
-  _target_: ccjax.trackers.fingerprint2.fit
+  _target_: ccjax.trackers.rivals.fingerprint2.fit

@@ -1,3 +1,3 @@
 forest:
-  _target_: ccjax.trackers.position.fit
+  _target_: ccjax.trackers.rivals.position.fit
   model: forest

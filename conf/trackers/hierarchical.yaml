@@ -1,2 +1,2 @@
 hierarchical:
-  _target_: ccjax.trackers.hierarchical.fit
+  _target_: ccjax.trackers.rivals.hierarchical.fit

@@ -1,2 +1,2 @@
 hold:
-  _target_: ccjax.trackers.hold.fit
+  _target_: ccjax.trackers.rivals.hold.fit

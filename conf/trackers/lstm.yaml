@@ -1,4 +1,2 @@
 lstm:
-  _target_: ccjax.trackers.lstm.fit
-  hidden: 64
-  steps: null
+  _target_: ccjax.trackers.rivals.lstm.fit

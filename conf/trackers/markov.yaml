@@ -1,2 +1,2 @@
 markov:
-  _target_: ccjax.trackers.markov.fit
+  _target_: ccjax.trackers.rivals.markov.fit

@@ -1,3 +1,3 @@
 mlp:
-  _target_: ccjax.trackers.position.fit
+  _target_: ccjax.trackers.rivals.position.fit
   model: mlp

@@ -1,2 +1,2 @@
 neighbour:
-  _target_: ccjax.trackers.neighbour.fit
+  _target_: ccjax.trackers.rivals.neighbour.fit

@@ -64,7 +64,7 @@ def test_six_layers_recover_a_map_from_time_alone():
     assert [len(part["params"]) for part in chart.params.values()] == [3, 3]
     stretch = np.zeros(1500, int), np.full(1500, 1499)
     chart, history = train_chart(
-        jax.random.key(1), chart, x, stretch, optax.constant_schedule(3e-3), 400
+        jax.random.key(1), chart, x, stretch, optax.constant_schedule(3e-3), 400, 256
     )
     assert history["reconstruction"][-1] < history["reconstruction"][0] / 5
     assert chart_quality(position, np.asarray(chart.encode(x)))["trustworthiness"] > 0.95

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.evaluation.drift import ALARM, drift_scores, read_slots
 
 

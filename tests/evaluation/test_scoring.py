@@ -1,36 +1,30 @@
 import numpy as np
 import pytest
 
-from ccjax import experiment
-from ccjax.evaluation.course import Tally
+from ccjax.chart.features import Vector
 from ccjax.evaluation.curve import intervals, probes_at
+from ccjax.evaluation.episodes import Counts
 from ccjax.evaluation.paper_counting import SHARES, open_loop
 from ccjax.evaluation.tuning import Point, operating_point, tune
 from ccjax.settings import Data, Job, Settings
-from ccjax.survey.load import load_survey
-from ccjax.survey.splits import split
-from ccjax.trackers import hold, neighbour, paper
+from ccjax.trackers import paper
 from ccjax.trackers.contract import NEVER
+from ccjax.trackers.options import PaperOptions
+from ccjax.trackers.rivals import hold, neighbour
 
 QUIET = {"patience": 0, "drop_db": NEVER, "fade_db": 0, "period": NEVER}
 
 
 @pytest.fixture(scope="module")
-def site(drifting, tmp_path_factory):
+def site(drifting, sweep_site, tmp_path_factory):
     path = tmp_path_factory.mktemp("scoring") / "survey.npz"
     arrays = drifting(routes=20)
     np.savez(path, **arrays)
 
     def make(**scoring):
-        job = Job(data=Data(path=str(path)), **scoring)
-        survey = load_survey(job)
-        splits = split(survey, job.data)
-        test_db = arrays["power_db"][splits.test, :, 0].reshape(-1, 40, 16)
-        return (
-            experiment.training_sweeps(job, survey, splits),
-            *experiment.courses(job, survey, splits),
-            test_db,
-        )
+        swept = sweep_site(Job(data=Data(path=str(path)), **scoring))
+        test = swept[-1].sweeps.slot[swept[-1].rows]
+        return *swept, arrays["power_db"][test, :, 0].reshape(-1, 40, 16)
 
     return make
 
@@ -40,7 +34,7 @@ def test_sample_and_hold_scores_as_a_plain_loop_does(site, all_in):
     from dataclasses import replace
 
     sweeps, _, test, power_db = site()
-    tally = replace(test, all_in=all_in).tally(
+    counts = replace(test, all_in=all_in).count(
         hold.fit(sweeps, 0, Settings())[0], [QUIET | {"period": 4}]
     )
     hits, probes = [], []
@@ -49,8 +43,8 @@ def test_sample_and_hold_scores_as_a_plain_loop_does(site, all_in):
             served = route[slot - slot % 4].argmax()
             hits.append(route[slot].max() - route[slot, served] <= 1 + 1e-6)
             probes.append((slot > 0) + 16 * (slot % 4 == 0))
-    assert tally.accuracy[0] == pytest.approx(np.mean(hits))
-    assert tally.cost[0] == pytest.approx(np.mean(probes))
+    assert counts.accuracy[0] == pytest.approx(np.mean(hits))
+    assert counts.cost[0] == pytest.approx(np.mean(probes))
 
 
 def test_late_feedback_centres_the_probes_on_the_slot_before_last(site):
@@ -72,9 +66,9 @@ def test_tuning_finds_the_brute_force_optimum(site):
         for f in ladders["fade_db"]
         for p in ladders["period"]
     ]
-    tally = validation.tally(tracker, every)
+    counts = validation.count(tracker, every)
     found = min(point.cost for point in tune(tracker, validation) if point.accuracy >= 0.9)
-    assert found <= 1.05 * tally.cost[tally.accuracy >= 0.9].min()
+    assert found <= 1.05 * counts.cost[counts.accuracy >= 0.9].min()
 
 
 def test_the_operating_point_keeps_a_margin():
@@ -100,15 +94,14 @@ def test_the_cost_at_a_target_is_interpolated_at_the_first_crossing():
 def test_the_bootstrap_matches_the_standard_error_over_routes():
     hits = np.random.default_rng(0).integers(60, 101, (1, 200))
     full = np.full((1, 200), 100)
-    low, high = intervals(Tally(hits, full, full, full), 0, 0.5)["accuracy"]
+    low, high = intervals(Counts(hits, full, full, full), 0, 0.5)["accuracy"]
     assert high - low == pytest.approx(2 * 1.96 * hits.std() / 100 / np.sqrt(200), rel=0.15)
 
 
-def test_the_papers_counting_equals_plain_counts_when_delta_is_small(site, monkeypatch):
-    monkeypatch.setattr(paper, "REACH_POINTS", 2)  # so that no two beams' entries are merged
+def test_the_papers_counting_equals_plain_counts_when_delta_is_small(site):
     sweeps, _, test, power_db = site()
-    features = paper.Options().features.model_copy(update={"time": False})
-    tracker, _ = paper.fit(sweeps, 0, paper.Options(method="pca", features=features))
+    features = Vector(time=False)
+    tracker, _ = paper.fit(sweeps, 0, PaperOptions(method="pca", features=features))
     sums, counts = open_loop(tracker, test, 0.001, 1e-6), np.zeros((16, 16))
     np.add.at(counts, (sweeps.best[sweeps.steps()], sweeps.best[sweeps.steps() + 1]), 1)
     best = power_db.argmax(axis=2)

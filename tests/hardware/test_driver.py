@@ -8,16 +8,15 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
-from ccjax import experiment
+from ccjax.base.errors import InputError
+from ccjax.deploy import exporter
+from ccjax.deploy.beam_table import beam_table, quantise
+from ccjax.deploy.flat_step import flat_step
 from ccjax.driver import Driver
-from ccjax.errors import InputError
-from ccjax.hardware import bundle, exporter
-from ccjax.hardware.beam_table import beam_table, quantise
-from ccjax.hardware.flat_step import flat_step
-from ccjax.run_folder import load_models, load_sample
-from ccjax.run_settings import load_job
-from ccjax.survey.load import load_survey
-from ccjax.survey.splits import split
+from ccjax.hardware import bundle
+from ccjax.run_folder import load_models
+from ccjax.runs.run_settings import load_job
+from ccjax.runs.sample import load_sample
 
 NAMES = ["recurrent", "paper"]
 
@@ -36,14 +35,13 @@ def drive(driver, route):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_driver_serves_what_the_closed_loop_serves(bundles, run, name):
+def test_the_driver_serves_what_the_closed_loop_serves(bundles, run, name, sweep_site):
     from dataclasses import replace
 
     job, driver = load_job(run), Driver.load(bundles / name)
-    survey = load_survey(job)
-    course = replace(experiment.courses(job, survey, split(survey, job.data))[1], all_in=True)
-    _, records = course.records(load_models(run)[name].tracker, driver.manifest["knobs"])
-    expected = survey.book.indices(records.served[:128])
+    episodes = replace(sweep_site(job)[-1], all_in=True)
+    _, records = episodes.records(load_models(run)[name].tracker, driver.manifest["knobs"])
+    expected = episodes.sweeps.book.indices(records.served[:128])
     assert (drive(driver, load_sample(run)[0][0]) == expected).all(axis=1).mean() > 0.97
 
 
@@ -130,6 +128,22 @@ def test_export_spares_other_files_and_the_old_bundle_if_it_fails(bundles, tmp_p
     (folder / "notes.txt").touch()
     with pytest.raises(InputError, match=r"notes\.txt"):
         bundle.check_destination(folder)
+
+
+@pytest.mark.parametrize("name", ["beams.csv", "manifest.json", "model.safetensors"])
+def test_export_spares_a_users_file_that_is_named_like_its_own(cli, run, name, tmp_path):
+    (tmp_path / name).write_text("{}")
+    assert name in cli("export", f"run={run}", f"out={tmp_path}", fails=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
+
+
+@pytest.mark.parametrize("damaged", ["manifest.json", "step.onnx"])
+def test_an_earlier_bundle_may_be_replaced_even_if_damaged(bundles, damaged, tmp_path):
+    folder = shutil.copytree(bundles / "paper", tmp_path / "copy")
+    (folder / damaged).unlink()
+    with bundle.replacing(folder) as draft:
+        shutil.copytree(bundles / "recurrent", draft, dirs_exist_ok=True)
+    assert Driver.load(folder).manifest["tracker"] == "recurrent"
 
 
 def test_the_replay_catches_a_step_that_differs(bundles, run, route):

@@ -24,7 +24,8 @@ def test_record_train_export_and_track_through_faults(cli, background, street, s
     rig, survey = tmp_path / "rig" / "rig.yaml", tmp_path / "survey.npz"
     faults = [f"faults.{name}=[{slot}]" for name, slot in FAULTS.items()]
     with background("emulate", f"out={rig.parent}", *street, *faults, ready=rig.exists):
-        cli("record", f"rig={rig}", f"out={survey}", "routes=10", "slots=36")
+        cli("record", f"rig={rig}", f"out={survey}", "routes=9", "slots=36")
+        cli("record", f"rig={rig}", f"out={survey}", "slots=36", "append=true")
         assert "it exists" in cli("record", f"rig={rig}", f"out={survey}", fails=True)
         data = (
             f"data.path={survey}",
@@ -38,7 +39,7 @@ def test_record_train_export_and_track_through_faults(cli, background, street, s
             *short,
             "rivals=[]",
             "report=false",
-            "target_accuracy=0.95",
+            "target_accuracy=0.98",
             "data.validation_share=0.3",
             f"hydra.run.dir={tmp_path}/run",
         )
@@ -91,3 +92,8 @@ def test_ctrl_c_keeps_the_survey_the_log_and_the_table(background, bundles, path
     assert np.isfinite(np.load(tmp_path / "survey.npz")["power_db"][:2]).mean() > 0.9
     assert (pd.read_csv(tmp_path / "log.csv").event == "serve").sum() >= 20
     assert (tmp_path / "learnt").exists()
+
+
+def test_the_emulator_spares_a_users_files(cli, street, tmp_path):
+    (tmp_path / "beams.csv").write_text("mine")
+    assert "it holds beams.csv" in cli("emulate", f"out={tmp_path}", *street, fails=True)

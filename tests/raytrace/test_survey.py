@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.raytrace import survey as traced
 from ccjax.raytrace.llvm import newest_llvm
 from ccjax.settings import Radio, Scene
@@ -68,6 +68,6 @@ def test_only_a_new_enough_llvm_is_chosen(tmp_path):
 
 
 def test_the_shipped_trace_loads_without_sionna():
-    code = "import sys; from ccjax.survey.load import *; load_survey(Job())\n"
+    code = "import sys; from ccjax.runs.source import *; load_survey(Source())\n"
     code += "assert 'drjit' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], env=os.environ).returncode == 0

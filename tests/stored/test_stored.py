@@ -4,13 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import chex
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from ccjax import experiment
 from ccjax.driver import Driver
 from ccjax.run_folder import load_models
-from ccjax.run_settings import load_job
+from ccjax.runs.run_settings import load_job, load_lineage
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
@@ -33,3 +35,19 @@ def test_a_stored_bundle_tracks_the_stored_survey(stored):
     )
     losses = [now.max() - now[driver.step(lambda pairs, now=now: now[*pairs.T])] for now in route]
     assert np.mean(np.array(losses) <= 1) > 0.9
+
+
+def test_a_stored_run_updates(stored):
+    job = load_job("run").model_copy(update={"tracker": "paper", "rivals": ()})
+    trackers = {"paper": load_models("run")["paper"].tracker}
+    outcome = experiment.update(job, trackers, load_lineage("run"))
+    assert outcome.metrics["paper"]["accuracy"] > 0.9
+
+
+def test_what_was_learnt_fits_a_new_export_of_the_same_run(cli, stored, tmp_path):
+    cli("export", f"run={tmp_path}/run", f"out={tmp_path}/bundle")
+    driver = Driver.load("bundle", "learnt.safetensors")
+    driver.save("again.safetensors")
+    chex.assert_trees_all_equal(load_file("again.safetensors"), load_file("learnt.safetensors"))
+    now = np.load("survey.npz")["power_db"][0]
+    assert now.max() - now[driver.step(lambda pairs: now[*pairs.T])] <= 1

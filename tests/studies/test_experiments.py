@@ -104,8 +104,9 @@ def test_an_obstacle_hurts_a_frozen_model_only_where_it_changes_the_routes(exper
     changed, unchanged = metrics["frozen"]["changed"], metrics["frozen"]["unchanged"]
     assert changed["accuracy"] < changed["accuracy_before"] - 0.01
     assert unchanged["accuracy"] == pytest.approx(unchanged["accuracy_before"], abs=0.005)
+    assert changed["accuracy"] < metrics["fine_tuned"]["changed"]["accuracy"]
 
 
 def test_the_field_test_stays_near_the_best_pair(experiment, tmp_path):
     assert experiment("field")["recurrent"]["field"]["mean_loss_db"] < 1.5
-    assert pd.read_csv(tmp_path / "rig" / "truth.csv").yaw_deg.abs().max() > 10
+    assert pd.read_csv(tmp_path / "field" / "rig" / "truth.csv").yaw_deg.abs().max() > 10

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from ccjax.report.sweep import summarise
-from ccjax.studies.jobs import Sweep
+from ccjax.multirun.jobs import Multirun
+from ccjax.multirun.summary import summarise
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def quick(drifting, tmp_path_factory):
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
-def test_a_sweep_goes_on_past_a_failed_job_and_names_it(cli, quick, launcher, tmp_path):
+def test_a_multirun_goes_on_past_a_failed_job_and_names_it(cli, quick, launcher, tmp_path):
     options = (
         "tracker=hold,hierarchical",
         f"hydra/launcher={launcher}",
@@ -46,7 +46,7 @@ def test_the_slurm_preset_is_a_submitit_launcher(cli):
 
 def test_the_interval_is_students_and_a_missed_target_leaves_no_mean():
     figures = pd.DataFrame({"name": "a", "k": ["1"] * 3 + ["2"] * 2, "cost": [1, 2, 4, 3, None]})
-    table = summarise(Sweep(figures, ["k"], []), ["cost"])
+    table = summarise(Multirun(figures, ["k"], []), ["cost"])
     expected = stats.ttest_1samp([1, 2, 4], 0).confidence_interval()
     np.testing.assert_allclose([table.cost_low[0], table.cost_high[0]], expected)
     assert np.isnan(table.cost[1])

@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.settings import Data
-from ccjax.survey.load import read_survey
+from ccjax.survey.readers.any_format import read_survey
 from ccjax.survey.summary import summarise
 
 CLEAN = """route,time_s,x,y,beam_0,beam_1,beam_2

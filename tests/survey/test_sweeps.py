@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.settings import Condition, Data
-from ccjax.survey.load import read_survey
+from ccjax.survey.readers.any_format import read_survey
 from ccjax.survey.splits import split
 from ccjax.survey.sweeps import take_sweeps
 

@@ -1,13 +1,31 @@
+import jax.numpy as jnp
 import pytest
 
-from ccjax.errors import InputError
+from ccjax.base.errors import InputError
 from ccjax.settings import Job
-from ccjax.trackers.registry import built_in, fitters
+from ccjax.trackers.options import listed
+from ccjax.trackers.registry import built_in, recipes
 
 
-def test_the_yaml_files_state_the_defaults():
-    for name, (_, options) in fitters(Job(rivals=tuple(built_in()))).items():
-        assert options == type(options)() or name in ("mlp", "forest")
+def test_the_listed_options_are_those_of_each_fit():
+    for name, recipe in recipes(list(listed()), listed()).items():
+        plain = recipes([name], {})[name].options
+        assert recipe.options.model_dump(exclude={"features"}) == plain.model_dump(
+            exclude={"features"}
+        )
+    assert set(listed()) < set(built_in())
+
+
+def test_an_option_is_text_and_never_an_interpolation(monkeypatch):
+    monkeypatch.setenv("SECRET", "pca")
+    with pytest.raises(InputError, match=r"method=\$\{oc.env:SECRET\}"):
+        recipes(["paper"], {"paper": {"method": "${oc.env:SECRET}"}})
+
+
+def test_a_loss_can_be_given_as_a_partial():
+    loss = {"_target_": "ccjax.chart.losses.triplet", "_partial_": True, "margin": 3.0}
+    options = recipes(["paper"], {"paper": {"loss": loss}})["paper"].options
+    assert options.loss(*jnp.zeros((3, 2))) == pytest.approx(3)
 
 
 @pytest.mark.parametrize(
@@ -27,4 +45,4 @@ def test_the_yaml_files_state_the_defaults():
 )
 def test_a_wrong_tracker_setting_is_named(job, message):
     with pytest.raises(InputError, match=message):
-        fitters(job)
+        recipes(job.tracker_names, job.trackers)

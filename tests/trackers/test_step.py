@@ -2,17 +2,20 @@
 
 from functools import partial
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from ccjax import environment
 from ccjax.radio.beams import Grid
-from ccjax.run_folder import load_models, load_sample
+from ccjax.run_folder import load_models
+from ccjax.runs.sample import load_sample
 from ccjax.trackers import step
 from ccjax.trackers.contract import NEVER
-from ccjax.trackers.ekf import Belief, predict, update
-from ccjax.trackers.neighbour import Neighbour
+from ccjax.trackers.rivals.ekf import Belief, predict, update
+from ccjax.trackers.rivals.neighbour import Neighbour
 
 LOCAL = Neighbour(Grid((1, 40, 1, 1), False), jnp.float32(5))
 RULES = {"max_rounds": 2, "feedback_delay": 0, "patience": 8}
@@ -27,26 +30,54 @@ KNOBS = RULES | {
 propose, observe = jax.jit(step.propose), jax.jit(step.observe)
 
 
-def play(tracker, knobs, powers, table=None):
+def play(tracker, knobs, powers, site=None):
     """The pair served and whether it swept, slot by slot, and the last state."""
-    knobs, state, log = {k: jnp.float32(v) for k, v in knobs.items()}, step.start(tracker, True), []
-    if table is not None:
-        state = state._replace(memory=state.memory._replace(table=table))
+    knobs = {k: jnp.float32(v) for k, v in knobs.items()}
+    state, log = step.start(tracker, True, site), []
     for power in powers:
         over = False
         while not over:
             state, probes = propose(tracker, knobs, state, jnp.zeros(2))
             top = np.r_[np.argsort(-power)[:32], np.full(tracker.width - 32, -1)]
             pair = jnp.asarray(top) if probes.sweep else probes.pair
-            state, over = observe(
-                tracker, knobs, state, step.readings(pair, jnp.asarray(power)[pair], probes.sweep)
-            )
+            seen = environment.readings(pair, jnp.asarray(power)[pair], probes.sweep)
+            state, (_, over) = observe(tracker, knobs, state, seen)
         log.append((int(state.link.last_pair), bool(probes.sweep)))
     return *np.array(log).T, state
 
 
 def peak(at):
     return -50 - np.minimum(4.0 * (np.arange(40) - at) ** 2, 30)
+
+
+class Transitions(chex.TestCase):
+    def after(self, power_db, **changes):
+        """What follows a first round that reads `power_db`, on a link that served pair 5."""
+        knobs = {k: jnp.float32(v) for k, v in (KNOBS | changes).items()}
+        state = play(LOCAL, KNOBS, [peak(5)])[-1]
+        state, probes = self.variant(step.propose)(LOCAL, knobs, state, jnp.zeros(2))
+        seen = environment.readings(probes.pair, jnp.asarray(power_db)[probes.pair], probes.sweep)
+        state, info = self.variant(step.observe)(LOCAL, knobs, state, seen)
+        return step.Transition(int(info.transition)).name, bool(info.over), bool(state.sweep)
+
+    @chex.variants(with_jit=True, without_jit=True)
+    def test_each_has_its_cause(self):
+        assert self.after(peak(5)) == ("SERVE", True, False)
+        assert self.after(peak(6)) == ("SECOND_ROUND", False, False)
+        assert self.after(peak(5) - 10) == ("SWEEP", False, True)
+        assert self.after(peak(5) - 10, max_rounds=1) == ("SERVE_THEN_SWEEP", True, True)
+        assert self.after(peak(5) * np.nan) == ("HOLD", True, False)
+
+
+def test_a_sweep_is_not_repeated_while_its_report_is_on_its_way():
+    knobs = {k: jnp.float32(v) for k, v in (KNOBS | {"max_rounds": 1}).items()}
+    state, swept = play(LOCAL, KNOBS, [peak(5)])[-1], []
+    for arrives in (False, False, True, False):
+        state, probes = propose(LOCAL, knobs, state._replace(sweep=jnp.bool(True)), jnp.zeros(2))
+        report = environment.readings(probes.pair, jnp.zeros(32), jnp.bool(arrives))
+        state, _ = observe(LOCAL, knobs, state, report)
+        swept.append(bool(probes.sweep))
+    assert swept == [True, False, False, True]
 
 
 def test_sweeps_back_off_in_outage_and_the_link_returns():
@@ -76,16 +107,18 @@ def test_a_pair_that_a_sweep_found_is_offered_the_next_time(run, name):
         "share": 0.05,
         "neighbours": 1,
     }
-    knobs |= {"price": 0.05, "thrift": 6, "lost": 0.03}
+    knobs |= {"probe_threshold": 0.05, "first_round_factor": 6, "sweep_threshold": 0.03}
     slots = np.concatenate(load_sample(run)[0]).reshape(-1, 64)
     steady = slots[slots.max(axis=1).argmax()]
     novel = np.bincount(slots.argmax(axis=1), minlength=64).argmin() + 2
     moved = np.where(np.arange(64) == novel, steady.max(), steady - 30)
     served, swept, state = play(tracker, knobs, [steady, moved])
     assert (served[-1], swept[-1]) == (novel, 1)
-    script = partial(play, tracker, knobs | {"drop_db": NEVER, "lost": NEVER}, [steady, moved])
+    script = partial(
+        play, tracker, knobs | {"drop_db": NEVER, "sweep_threshold": NEVER}, [steady, moved]
+    )
     assert script()[0][-1] != novel
-    served, swept, _ = script(state.memory.table)
+    served, swept, _ = script(state.site)
     assert (served[-1], swept[-1]) == (novel, 0)
 
 

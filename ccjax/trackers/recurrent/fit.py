@@ -1,89 +1,88 @@
-"""Training in closed loop: rehearse with the present weights, learn from it, and repeat."""
+"""Training in closed loop: roll out with the present weights, learn from that, and repeat."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array
-from pydantic import Field
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
+from ccjax.base.trees import choose
 from ccjax.chart.losses import triplet
-from ccjax.settings import Count, NonNegative, Positive, Settings
 from ccjax.survey.sweeps import Sweeps
-from ccjax.trackers import step
 from ccjax.trackers.contract import basics
+from ccjax.trackers.options import RecurrentOptions
+from ccjax.trackers.recurrent.episode import TrainingData, row_at, teleport, training_data
 from ccjax.trackers.recurrent.network import PLACE_AXES, relisted
-from ccjax.trackers.recurrent.rehearsal import (
-    Lane,
-    Round,
-    Site,
-    led_astray,
-    new_lane,
-    rehearse,
-    running,
-    site_of,
-)
+from ccjax.trackers.recurrent.rollout import Env, Round, new_env, play_round
 from ccjax.trackers.recurrent.tracker import Recurrent
 from ccjax.trackers.votes import likely_pairs
 from ccjax.training import History, descend, in_blocks
 
-ROUNDS = 24
-BATCH = 32
-BATCHES = 8
-REUSE = 2
-RESTART = 0.2  # of episodes, in each block of rounds
-ASTRAY = 0.1
+ROUNDS = 24  # of a rollout, and so how far gradients reach back in time
+BATCH = 32  # environments in one gradient step
+BATCHES = 8  # are rolled out together, since a wide rollout costs little more than a narrow one
+REUSE = 2  # passes over each rollout, which halve the time spent rolling out
+RESTART = 0.2  # of episodes before each rollout, so that one lasts about as long as a route
+FEWEST_SLOTS_LEFT = 6  # an episode nearer its span's end is restarted, as it would teach little
+TRIPLET_GAP = 3  # rounds between an anchor and its positive, as in the paper's chart
+MUON_FROM = 16  # Muon orthogonalises its updates, which does not suit a narrower matrix
+FINE_TUNING_DIVISOR = 11  # of the full schedule, so that an update takes under a tenth as long
 
 
-class Options(Settings):
-    """The defaults serve every site. `history`, `closed_loop` and `table` are for ablations."""
+class Rollout(NamedTuple):
+    """What a batch of environments played."""
 
-    steps: Count | None = None  # None grows with the survey
-    hidden: Annotated[int, Field(ge=8, le=1024)] = 96
-    axes: Annotated[int, Field(ge=1, le=128)] = 16
-    learning_rate: Positive = 6e-3
-    weight_decay: NonNegative = 0.15
-    triplet: NonNegative = 0.1
-    history: bool = True
-    closed_loop: bool = True
-    table: bool = True
+    state: Float[Array, "env hidden"]  # the recurrent state that each began in
+    rounds: Round  # [round, env]
 
 
-def losses(tracker: Recurrent, weight: Array, state: Array, rounds: Round) -> dict[str, Array]:
-    """Replay rounds [round, lane] from the recurrent `state` that they started in."""
+class Rates(NamedTuple):
+    """They are arguments of the compiled step, so that all schedules share it."""
 
-    def advance(state: Array, inputs: tuple[Array, ...]) -> tuple[Array, Array]:
+    learning: Float[ArrayLike, ""]
+    weight_decay: Float[ArrayLike, ""]
+    triplet: Float[ArrayLike, ""]
+
+
+def losses(
+    tracker: Recurrent, triplet_weight: Float[ArrayLike, ""], rollout: Rollout
+) -> dict[str, Float[Array, ""]]:
+    """Replay a rollout through the network, and score its outputs against the labels."""
+    state, rounds = rollout
+
+    def advance(state: Float[Array, "env hidden"], inputs: Any) -> Any:
         return (tracker.advance(state, *inputs),) * 2
 
-    inputs = tracker.net("perceive", rounds.cue), rounds.heard, ~rounds.second
-    points = tracker.net(
-        "point", jnp.concatenate([state[None], jax.lax.scan(advance, state, inputs)[1]])
-    )
-    logits = tracker.net("logits", points[:-1], rounds.second, rounds.recency)
+    inputs = tracker.net("encode", rounds.observation), rounds.heard, ~rounds.second
+    states = jnp.concatenate([state[None], jax.lax.scan(advance, state, inputs)[1]])
+    points = tracker.net("point", states)
+    logits = tracker.net("candidate_logits", points[:-1], rounds.second, rounds.recency)
     listed = jnp.take_along_axis(logits, rounds.good_known, axis=-1)
     labelled = jnp.concatenate([listed, logits[..., len(tracker.known) :]], axis=-1)
     # The chance of drawing any good pair. Maximising it piles the chance on the pairs that cover
     # for their neighbours, where a cross-entropy would spread it over all of them.
     good = jax.nn.logsumexp(labelled + jnp.log(rounds.goodness + 1e-9), axis=-1)
-    doubt = optax.sigmoid_binary_cross_entropy(tracker.net("doubts", points[1:]), rounds.doubts)
+    miss = optax.sigmoid_binary_cross_entropy(tracker.net("miss_logits", points[1:]), rounds.missed)
     place, live = points[1:, :, :PLACE_AXES], rounds.live
-    apart = triplet(place[:-3], place[3:], jnp.roll(place[:-3], 1, axis=1))
+    # The positive is a later round, and the negative is the same round of another episode.
+    now, later = slice(-TRIPLET_GAP), slice(TRIPLET_GAP, None)
+    apart = triplet(place[now], place[later], jnp.roll(place[now], 1, axis=1))
     return {
-        "beam": (rounds.wanted * (jax.nn.logsumexp(logits, axis=-1) - good)).mean(),
-        "doubt": (doubt.sum(axis=-1) * live * rounds.heard).mean(),
-        "triplet": weight * (apart * live[3:]).mean(),
+        "beam": (rounds.weight * (jax.nn.logsumexp(logits, axis=-1) - good)).mean(),
+        "miss": (miss.sum(axis=-1) * live * rounds.heard).mean(),
+        "triplet": triplet_weight * (apart * live[later]).mean(),
     }
 
 
 def _optimiser(rate: Any, decay: Any) -> Any:
     """Muon for the hidden layers, where it needs half of Adam's steps; AdamW for the rest."""
 
-    def is_hidden(path: Any, weights: Array) -> Any:
+    def is_hidden(path: Any, weights: Float[Array, "..."]) -> Any:
         layer, name = path[1].key, path[-1].key
-        wide = name == "kernel" and layer != "score" and min(weights.shape) >= 16
+        wide = name == "kernel" and layer != "score" and min(weights.shape) >= MUON_FROM
         return optax.contrib.MuonDimensionNumbers(0, 1) if wide else None
 
     muon = optax.contrib.muon(
@@ -98,108 +97,121 @@ def _optimiser(rate: Any, decay: Any) -> Any:
     return optax.chain(optax.clip_by_global_norm(1.0), muon)
 
 
-@partial(jax.jit, donate_argnames="lanes")
-def _rehearse(tracker: Recurrent, site: Site, lanes: Lane, key: Array, anew: Array) -> Any:
-    """Restart some episodes, and play ROUNDS rounds of all."""
+def _learning_rates(peak: float, steps: int) -> Float[np.ndarray, " step"]:
+    """A short warm-up, the peak for the first third of training, and a linear decay to zero."""
+    warm_up = optax.linear_schedule(0.02 * peak, peak, 49 * steps)
+    decay = optax.linear_schedule(1.5 * peak, 0.0, 1000 * steps)
+    # Counting in thousandths of a step, in double precision, rounds each rate only once.
+    count = 1000 * np.arange(steps)
+    with jax.enable_x64():
+        return np.minimum(warm_up(count), decay(count)).astype("f4")
+
+
+@partial(jax.jit, donate_argnames="envs")
+def _roll_out(
+    tracker: Recurrent, data: TrainingData, envs: Env, key: PRNGKeyArray, anew: Bool[Array, ""]
+) -> tuple[Env, Rollout]:
+    """Restart or teleport some episodes, and play ROUNDS rounds of all."""
     fate, fresh, play = jax.random.split(key, 3)
 
-    def renew(lane: Lane, key: Array, draw: Array) -> Lane:
-        lane = step.choose(draw > 1 - ASTRAY, led_astray(site, lane, key), lane)
-        ends = (draw < RESTART) | anew | ~running(site, lane)
-        return step.choose(ends, new_lane(tracker, site, key), lane)
+    def renew(env: Env, key: PRNGKeyArray, draw: Float[Array, ""]) -> Env:
+        episode, link = env.episode, env.state.link
+        moves = draw > 1 - data.shares["teleport"]
+        episode = choose(moves, teleport(data, episode, link, key), episode)
+        ends = (draw < RESTART) | anew | ~row_at(data, episode, link.slot + FEWEST_SLOTS_LEFT)[1]
+        return choose(ends, new_env(tracker, data, key), env._replace(episode=episode))
 
     count = BATCH * BATCHES
-    lanes = jax.vmap(renew)(
-        lanes, jax.random.split(fresh, count), jax.random.uniform(fate, (count,))
-    )
-    one = jax.vmap(partial(rehearse, tracker, site))
-    after, rounds = jax.lax.scan(one, lanes, jax.random.split(play, (ROUNDS, count)))
-    return after, (lanes.state.memory.state, rounds)
+    envs = jax.vmap(renew)(envs, jax.random.split(fresh, count), jax.random.uniform(fate, (count,)))
+    one = jax.vmap(partial(play_round, tracker, data))
+    after, rounds = jax.lax.scan(one, envs, jax.random.split(play, (ROUNDS, count)))
+    return after, Rollout(state=envs.state.memory.state, rounds=rounds)
 
 
 @jax.jit
-def _learn(tracker: Recurrent, adam: Any, played: Any, batch: Array, rates: Array) -> Any:
-    """One step on one batch of lanes. `rates` is the learning rate, decay and triplet weight."""
-    state = jax.lax.dynamic_slice_in_dim(played[0], batch * BATCH, BATCH)
-    rounds = jax.tree.map(
-        lambda x: jax.lax.dynamic_slice_in_dim(x, batch * BATCH, BATCH, 1), played[1]
+def _learn(
+    tracker: Recurrent, moments: Any, rollout: Rollout, batch: Int[Array, ""], rates: Rates
+) -> Any:
+    """One gradient step on one batch of a rollout's environments."""
+    part = partial(jax.lax.dynamic_slice_in_dim, start_index=batch * BATCH, slice_size=BATCH)
+    rollout = Rollout(
+        state=part(rollout.state), rounds=jax.tree.map(partial(part, axis=1), rollout.rounds)
     )
 
-    def terms(params: Any) -> dict[str, Array]:
-        return losses(tracker.replace(params=params), rates[2], state, rounds)
+    def terms(params: Any) -> dict[str, Float[Array, ""]]:
+        return losses(tracker.replace(params=params), rates.triplet, rollout)
 
-    return descend(terms, _optimiser(rates[0], rates[1]), tracker.params, adam)
+    return descend(terms, _optimiser(rates.learning, rates.weight_decay), tracker.params, moments)
 
 
-def _site_fields(sweeps: Sweeps, earlier: Any = ()) -> dict[str, Any]:
+def _survey_fields(sweeps: Sweeps, earlier: Any = ()) -> dict[str, Any]:
     known, known_as = likely_pairs(sweeps, earlier)
-    levels_db = np.quantile(sweeps.best_db[sweeps.usable], [0.5, 0.003]).astype("f4")
-    arrays = jax.device_put((known, np.r_[len(known), known_as].astype("i4"), *levels_db))
-    names = "known", "known_as", "level_db", "weak_db"
-    return basics(sweeps) | dict(zip(names, arrays, strict=True))
+    level_db, weak_db = np.quantile(sweeps.best_db[sweeps.usable], [0.5, 0.003]).astype("f4")
+    known_as = np.r_[len(known), known_as].astype("i4")
+    arrays = {"known": known, "known_as": known_as, "level_db": level_db, "weak_db": weak_db}
+    return basics(sweeps) | jax.device_put(arrays)
 
 
-def untrained(sweeps: Sweeps, seed: int, options: Options) -> Recurrent:
+def untrained(sweeps: Sweeps, seed: int, options: RecurrentOptions) -> Recurrent:
     """A tracker with random weights and the site's list of likely pairs."""
     shape = options.model_dump(include={"hidden", "axes", "history"})
-    tracker = Recurrent(**_site_fields(sweeps), params={}, **shape, learns=options.table)
+    tracker = Recurrent(**_survey_fields(sweeps), params={}, **shape, learns=options.table)
     return tracker.replace(params=jax.jit(Recurrent.random_params)(tracker, jax.random.key(seed)))
 
 
-def _steps(sweeps: Sweeps, options: Options) -> int:
+def _steps(sweeps: Sweeps, options: RecurrentOptions) -> int:
     return options.steps or int(np.clip(20 * np.sqrt(len(sweeps.slot)), 1200, 4000))
 
 
 def train(
-    tracker: Recurrent, sweeps: Sweeps, seed: int, options: Options
+    tracker: Recurrent, sweeps: Sweeps, seed: int, options: RecurrentOptions
 ) -> tuple[Recurrent, History]:
     """Improve a tracker on some sweeps."""
-    steps = _steps(sweeps, options)
-    site = site_of(sweeps, options.closed_loop)
-    student, key = tracker.replace(learns=False), jax.random.key(seed)
-    shapes = jax.eval_shape(partial(new_lane, student, site), key)
-    lanes = jax.tree.map(lambda x: np.zeros((BATCH * BATCHES, *x.shape), x.dtype), shapes)
-    adam = _optimiser(0.0, 0.0).init(tracker.params)
+    data, key = training_data(sweeps, options), jax.random.key(seed)
+    student = tracker.replace(learns=False)
+    shapes = jax.eval_shape(partial(new_env, student, data), key)
+    envs = jax.tree.map(lambda x: np.zeros((BATCH * BATCHES, *x.shape), x.dtype), shapes)
     cycle = BATCHES * REUSE
-    cycles = -(-steps // cycle)
+    cycles = -(-_steps(sweeps, options) // cycle)
+    learning_rates = _learning_rates(options.learning_rate, cycles * cycle)
 
-    def run(carry: tuple[Any, Any, Lane], index: int) -> Any:
-        params, adam, lanes = carry
+    def run(carry: tuple[Any, Any, Env], index: int) -> Any:
+        params, moments, envs = carry
         draw = jax.random.fold_in(key, index)
-        lanes, played = _rehearse(student.replace(params=params), site, lanes, draw, index == 0)
+        envs, rollout = _roll_out(student.replace(params=params), data, envs, draw, index == 0)
         terms = []
         for done in range(index * cycle, (index + 1) * cycle):
-            share = done / (cycles * cycle)
-            rate = options.learning_rate * min(20 * share + 0.02, 1.0, 1.5 * (1 - share))
-            rates = np.array([rate, options.weight_decay, options.triplet], "f4")
-            (params, adam), parts = _learn(
-                student.replace(params=params), adam, played, done % BATCHES, rates
+            rates = Rates(
+                learning=learning_rates[done],
+                weight_decay=np.float32(options.weight_decay),
+                triplet=np.float32(options.triplet),
+            )
+            (params, moments), parts = _learn(
+                student.replace(params=params), moments, rollout, done % BATCHES, rates
             )
             terms.append(parts)
-        return (params, adam, lanes), {
-            name: np.array([t[name] for t in terms]) for name in terms[0]
-        }
+        logged = {name: np.array([parts[name] for parts in terms]) for name in terms[0]}
+        return (params, moments, envs), logged
 
-    carry, history = in_blocks(
-        run, (tracker.params, adam, lanes), cycles, cycle, "Training in closed loop"
-    )
+    start = tracker.params, _optimiser(0.0, 0.0).init(tracker.params), envs
+    carry, history = in_blocks(run, start, cycles, cycle, "Training in closed loop")
     return tracker.replace(params=carry[0]), history
 
 
-def fit(sweeps: Sweeps, seed: int, options: Options) -> tuple[Recurrent, History]:
+def fit(sweeps: Sweeps, seed: int, options: RecurrentOptions) -> tuple[Recurrent, History]:
     """Train from scratch."""
     return train(untrained(sweeps, seed, options), sweeps, seed, options)
 
 
 def fine_tune(
-    tracker: Recurrent, sweeps: Sweeps, seed: int, options: Options
+    tracker: Recurrent, sweeps: Sweeps, seed: int, options: RecurrentOptions
 ) -> tuple[Recurrent, History]:
     """Train on briefly. A pair that is new to the site starts with its nearest one's score."""
-    fields = _site_fields(sweeps, np.asarray(tracker.known))
+    fields = _survey_fields(sweeps, np.asarray(tracker.known))
     known, old = np.asarray(fields["known"]), np.asarray(tracker.known)
     nearest = (tracker.grid.offset(known[:, None], old) ** 2).sum(axis=-1).argmin(axis=1)
     params = relisted(tracker.params, np.asarray(tracker.known_as)[known + 1], nearest)
-    steps = max(_steps(sweeps, options) // 11, 128)
+    steps = max(_steps(sweeps, options) // FINE_TUNING_DIVISOR, 128)
     brief = options.model_copy(
         update={"steps": steps, "learning_rate": 1.5 * options.learning_rate}
     )

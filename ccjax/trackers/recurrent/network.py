@@ -1,21 +1,31 @@
-"""The network: readings to a chart point, and a chart point to chances."""
+"""The network: readings to a chart point, and a chart point to probabilities.
+
+With the observation o, the recurrent state h and the chart point z:
+
+    h ← GRU(h, encode(o))                `encode`, `update`
+    z = W h + b                          `point`
+    (p_better, p_lost) = σ(MLP(z))       `miss_logits`
+    q = softmax(MLP(z, round) + c ρ)     `candidate_logits`; ρ is each candidate's recency
+"""
 
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from ccjax.indexing import get
+from ccjax.base.indexing import get
 
-EMBEDDING = 32
-RULED_OUT = -30.0
+EMBEDDING = (
+    32  # of each further strong pair; it matters less than the strongest, which has `hidden`
+)
+RULED_OUT = -30.0  # a logit whose probability is nil in float32, and whose gradient is finite
 PLACE_AXES = 4
 """The leading axes of the chart, which the triplet loss shapes and the table is keyed on."""
 
 
-class Cue(NamedTuple):
+class Observation(NamedTuple):
     """What the encoder is told after a round. Pairs are given as places in the site's list."""
 
     local: Float[Array, "*batch feature"]  # the same wherever on the beam grid it happens
@@ -24,7 +34,9 @@ class Cue(NamedTuple):
     strength: Float[Array, "*batch heard 2"]
 
 
-def relisted(params: Any, inputs: np.ndarray, outputs: np.ndarray) -> Any:
+def relisted(
+    params: Any, inputs: Int[np.ndarray, " known"], outputs: Int[np.ndarray, " known"]
+) -> Any:
     """Weights for another list of known pairs, each taking the old place given for it."""
     old = params["params"]
     size = len(old["anchors"]) - 1
@@ -43,6 +55,7 @@ class Network(nn.Module):
     axes: int
 
     def setup(self) -> None:
+        # These names are the keys of stored weights.
         rows, normal, zeros = self.known + 1, nn.initializers.normal(0.5), nn.initializers.zeros
         self.anchors = self.param("anchors", normal, (rows, self.hidden))
         self.others = self.param("others", normal, (rows, 2, EMBEDDING))
@@ -50,32 +63,39 @@ class Network(nn.Module):
         self.gates_in = nn.Dense(3 * self.hidden)
         self.gates = nn.Dense(3 * self.hidden, False, kernel_init=nn.initializers.orthogonal())
         self.project = nn.Dense(self.axes)
-        self.judge = nn.Sequential([nn.Dense(self.hidden), nn.relu, nn.Dense(2)])
+        self.judge = nn.Sequential([nn.Dense(self.hidden), nn.relu, nn.Dense(2)])  # the miss head
         self.widen = nn.Sequential([nn.Dense(self.hidden), nn.relu, nn.Dense(self.hidden), nn.relu])
         self.score = nn.Dense(self.known + self.window + 1, kernel_init=zeros)
-        self.tire = nn.Dense(1, kernel_init=zeros)
+        self.tire = nn.Dense(1, kernel_init=zeros)  # c, the weight of recency
 
-    def perceive(self, cue: Cue) -> Array:
+    def encode(self, seen: Observation) -> Float[Array, "*batch gate"]:
         """The input's part in the GRU's gates. It needs no state, so training batches it."""
-        others = (get(self.others, cue.others) * cue.strength[..., None]).sum(axis=-3)
-        x = jnp.concatenate([cue.local, others.reshape(*others.shape[:-2], -1)], axis=-1)
-        return self.gates_in(nn.relu(self.mix(x) + get(self.anchors, cue.anchor)))
+        others = (get(self.others, seen.others) * seen.strength[..., None]).sum(axis=-3)
+        x = jnp.concatenate([seen.local, others.reshape(*others.shape[:-2], -1)], axis=-1)
+        return self.gates_in(nn.relu(self.mix(x) + get(self.anchors, seen.anchor)))
 
-    def update(self, state: Array, perceived: Array) -> Array:
+    def update(
+        self, state: Float[Array, "*batch hidden"], encoded: Float[Array, "*batch gate"]
+    ) -> Float[Array, "*batch hidden"]:
         """One GRU step."""
-        new, old = jnp.split(perceived, 3, axis=-1), jnp.split(self.gates(state), 3, axis=-1)
+        new, old = jnp.split(encoded, 3, axis=-1), jnp.split(self.gates(state), 3, axis=-1)
         reset, keep = nn.sigmoid(new[0] + old[0]), nn.sigmoid(new[1] + old[1])
         return keep * state + (1 - keep) * jnp.tanh(new[2] + reset * old[2])
 
-    def point(self, state: Array) -> Array:
+    def point(self, state: Float[Array, "*batch hidden"]) -> Float[Array, "*batch axis"]:
         """The chart point. The recurrent state reaches no decision but through this."""
         return self.project(state)
 
-    def doubts(self, point: Array) -> Array:
+    def miss_logits(self, point: Float[Array, "*batch axis"]) -> Float[Array, "*batch 2"]:
         """Logits that some pair beats the strongest so far by over 1 dB, and that it is far off."""
         return self.judge(point)
 
-    def logits(self, point: Array, second: Array, recency: Array) -> Array:
+    def candidate_logits(
+        self,
+        point: Float[Array, "*batch axis"],
+        second: Bool[Array, "*batch"],
+        recency: Float[Array, "*batch candidate"],
+    ) -> Float[Array, "*batch candidate"]:
         """Which candidate is needed: in the next slot or, for a `second` round, in this one.
 
         `recency` is 1 for a candidate read in this slot, and fades with the slots since.
@@ -85,7 +105,8 @@ class Network(nn.Module):
         logits = self.score(features) + 4 * self.tire(features) * recency
         return jnp.where(recency < 1, logits, RULED_OUT)
 
-    def __call__(self, cue: Cue) -> tuple[Array, Array]:
-        point = self.point(self.update(jnp.zeros(self.hidden), self.perceive(cue)))
+    def __call__(self, seen: Observation) -> tuple[Float[Array, "2"], Float[Array, " candidate"]]:
+        """One pass through every layer, which initialises them."""
+        point = self.point(self.update(jnp.zeros(self.hidden), self.encode(seen)))
         recency = jnp.zeros(self.known + self.window + 1)
-        return self.doubts(point), self.logits(point, jnp.bool(False), recency)
+        return self.miss_logits(point), self.candidate_logits(point, jnp.bool(False), recency)

@@ -1,0 +1,1 @@
+"""Errors, files, progress and parallel work. Nothing here knows of radio."""

@@ -1,0 +1,1 @@
+"""The commands: each one's settings, and what they share."""

@@ -1,0 +1,71 @@
+"""What all commands share: Hydra, checked settings, and errors as one line."""
+
+import re
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from omegaconf import DictConfig, OmegaConf
+from pydantic import BaseModel
+
+from ccjax.base.caches import use_compilation_cache
+from ccjax.base.checks import checked
+from ccjax.base.errors import InputError
+from ccjax.trackers import options
+
+T = TypeVar("T", bound=BaseModel)
+EXPECTED = InputError, OSError
+"""Errors of the user's input or machine. Any other is ccjax's, and keeps its traceback."""
+INTERRUPTED = 130  # the exit status that shells give Ctrl-C
+
+
+def defaults(kind: type[BaseModel]) -> dict[str, Any]:
+    """The default settings as a Hydra config, with None for those that must be given."""
+    fields = kind.model_fields
+    given: Any = {name: None for name, field in fields.items() if field.is_required()}
+    if "trackers" in fields:
+        given["trackers"] = options.listed()
+    return kind.model_construct(**given).model_dump(mode="json", warnings=False)
+
+
+def settings_of(kind: type[T], config: DictConfig) -> T:
+    """The checked settings of a Hydra config. This also makes the process ready for work."""
+    from ccjax.base.progress import show_progress
+
+    given = OmegaConf.to_container(config, resolve=True)
+    assert isinstance(given, dict)
+    for name, field in kind.model_fields.items():
+        if field.is_required() and given[name] is None:
+            raise InputError(f"{name} is missing: give {name}=<{field.description}>")
+    settings = checked(kind, given)
+    show_progress()
+    use_compilation_cache()
+    return settings
+
+
+def one_line(error: BaseException) -> str:
+    return ". ".join([str(error), *getattr(error, "__notes__", ())])
+
+
+def launch(kind: type[BaseModel], task: Callable[[DictConfig], None], config: str) -> None:
+    """Have Hydra compose `config` over the defaults of `kind`, and run `task` for each job."""
+
+    def main(values: DictConfig) -> None:
+        try:
+            task(values)
+        except EXPECTED as error:
+            sys.exit(f"Error: {one_line(error)}")
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+
+    # Hydra refuses a + before a key that it has. Users need not know which options are listed.
+    sys.argv[1:] = [re.sub(r"^\+(?=trackers\.)", "++", word) for word in sys.argv[1:]]
+    ConfigStore.instance().store("settings", defaults(kind))
+    hydra.main("pkg://ccjax.conf", config, version_base="1.3")(main)()
+
+
+def run_command(kind: type[T], function: Callable[[T], None], config: str = "command") -> None:
+    """Run a function that takes settings of the given kind as this process's command."""
+    launch(kind, lambda values: function(settings_of(kind, values)), config)

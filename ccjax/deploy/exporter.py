@@ -1,0 +1,156 @@
+"""From a model to a bundle, checked by replaying routes through both it and JAX."""
+
+import hashlib
+import logging
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from jax.extend.core import jaxpr_as_fun
+from safetensors.numpy import save
+
+from ccjax.base.errors import InputError
+from ccjax.base.files import atomic_write, write_text
+from ccjax.deploy.flat_step import FlatStep, flat_step
+from ccjax.driver import Driver
+from ccjax.environment import PLAUSIBLE_DB
+from ccjax.evaluation.tuning import Model, operating_point
+from ccjax.hardware.bundle import CONTROL, INPUTS, OUTPUTS, replacing, write_manifest
+from ccjax.runs.model_file import save_model
+from ccjax.settings import Scoring
+from ccjax.survey.sweeps import REPORTED
+
+RECORDED = 64  # calls that a bundle keeps for other hosts: enough to hold a sweep and both rounds
+FAILED_SHARE = 0.02  # of the replayed readings, so that the check covers failures too
+NUDGES = 24  # tries to reproduce a tie; a true tie falls either way about as often
+CONVENTIONS = {
+    "pairs": "rows of 0-based (tx, rx), as the survey's columns are ordered; -1 where unused",
+    "power_db": "against the survey's reference; NaN for a failed reading",
+    "sweep": "measure every pair, and pass the `reported` strongest, strongest first",
+    "control": CONTROL,
+    "angles": "degrees from boresight: azimuth to the left, elevation up",
+    "phases": "to apply at each element, row by row from the bottom, from right to left",
+}
+
+
+def to_onnx(flat: FlatStep) -> bytes:
+    """Compile the step."""
+    import jax2onnx
+
+    from ccjax.deploy.slim import slimmed
+
+    example = *flat.start[:5], np.zeros(len(flat.start[4]), "f4"), np.zeros(1, "i4")
+    logging.getLogger("jax2onnx").setLevel(logging.ERROR)
+    shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in example]
+    # jax2onnx swaps jax.numpy for stricter stand-ins while it traces, so it is given the traced
+    # program instead of the Python that made it.
+    traced = jaxpr_as_fun(jax.make_jaxpr(flat.function)(*shapes))
+    graph: Any = jax2onnx.to_onnx(
+        traced, shapes, opset=21, input_names=INPUTS, output_names=OUTPUTS
+    )
+    return slimmed(graph).SerializeToString()
+
+
+class _Tap:
+    """Stands in for the driver's session, and keeps each call."""
+
+    def __init__(self, session: Any) -> None:
+        self.session = session
+        self.calls: list[tuple[list[np.ndarray], list[np.ndarray]]] = []
+
+    def run(self, names: Any, feed: dict[str, np.ndarray]) -> list[np.ndarray]:
+        self.calls.append((list(feed.values()), self.session.run(names, feed)))
+        return self.calls[-1][1]
+
+
+def _agree(got: list[np.ndarray], expected: Any) -> bool:
+    """Equal decisions and close states. The order of a round's probes does not matter."""
+    got, expected = (
+        [*x[:4], np.unique(x[4], axis=0), x[5]] for x in (got, jax.device_get(expected))
+    )
+    return all(
+        a.shape == b.shape and np.allclose(a, b, 1e-3 * (a.dtype.kind == "f"), 1e-3)
+        for a, b in zip(got, expected, strict=True)
+    )
+
+
+def replay(driver: Driver, flat: FlatStep, routes: list[np.ndarray]) -> dict[str, Any]:
+    """Drive routes of readings [slot, tx, rx], some of them failed, and repeat each call in JAX.
+
+    A call that differs is a tie if JAX gives the bundle's answer once its inputs are nudged by
+    rounding error.
+    """
+    rng, tap = np.random.default_rng(0), _Tap(driver.session)
+    driver.session = tap
+    for route in routes:
+        driver.reset()
+        for power_db in np.where(rng.random(route.shape) < FAILED_SHARE, np.nan, route):
+            driver.step(lambda pairs, now=power_db: now[pairs[:, 0], pairs[:, 1]])  # type: ignore[misc]
+    driver.session = tap.session
+    reference, ties = jax.jit(flat.function), 0
+
+    def nudged(inputs: list[np.ndarray]) -> list[np.ndarray]:
+        return [
+            x * np.float32(1 + 2e-5 * rng.normal(size=x.shape)) if x.dtype.kind == "f" else x
+            for x in inputs
+        ]
+
+    for number, (inputs, outputs) in enumerate(tap.calls):
+        if not _agree(outputs, reference(*inputs)):
+            ties += 1
+            if not any(_agree(outputs, reference(*nudged(inputs))) for _ in range(NUDGES)):
+                raise InputError(
+                    f"the bundle and JAX disagree at step {number} of the replay, so "
+                    "nothing was written"
+                )
+    columns = zip(*(inputs + outputs for inputs, outputs in tap.calls[:RECORDED]), strict=True)
+    recorded = {
+        name: np.stack(column) for name, column in zip(INPUTS + OUTPUTS, columns, strict=True)
+    }
+    return {"steps": len(tap.calls), "ties": ties, "recorded": recorded}
+
+
+def export_bundle(
+    folder: str | Path,
+    model: Model,
+    routes: list[np.ndarray],
+    beams: pd.DataFrame,
+    scoring: Scoring,
+) -> dict[str, Any]:
+    """Write a bundle at the setting tuned for uncut routes, and return its manifest."""
+    tracker = model.tracker
+    if tracker.uses_position or tracker.uses_wide_beams:
+        raise InputError(
+            f"{type(tracker).__name__} needs positions or wide beams, which a driver does not carry"
+        )
+    point = operating_point(model.all_in_curve or model.curve, scoring.target_accuracy)
+    flat = flat_step(model, point.setting | scoring.rules)
+    about = {
+        "tracker": type(tracker).__name__.lower(),
+        "chart": hashlib.sha256(
+            b"".join(np.asarray(x).tobytes() for x in jax.tree.leaves(tracker))
+        ).hexdigest(),
+        "beams": [tracker.grid.tx_beams, tracker.grid.rx_beams],
+        "reported": REPORTED,
+        "plausible_db": PLAUSIBLE_DB,
+        "target_accuracy": scoring.target_accuracy,
+        "knobs": point.setting | scoring.rules,
+        "validation": {"accuracy": point.accuracy, "probes_per_slot": point.cost},
+        "conventions": CONVENTIONS,
+    }
+    with replacing(Path(folder)) as draft:
+        contents = {
+            "step.onnx": to_onnx(flat),
+            "start.safetensors": save(dict(zip(OUTPUTS, flat.start, strict=True))),
+        }
+        about["replay"] = checked = replay(Driver(about, contents), flat, routes)
+        contents["replay.safetensors"] = save(checked.pop("recorded"))
+        for name, content in contents.items():
+            with atomic_write(draft / name) as file:
+                file.write(content)
+        save_model(draft / "model.safetensors", model)
+        write_text(draft / "beams.csv", beams.to_csv(index=False))
+        write_manifest(draft, about)
+    return about

@@ -1,0 +1,95 @@
+"""The tracker's step over a few flat arrays, in the user's beam numbers: what ONNX carries."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from ccjax import environment
+from ccjax.base.indexing import get
+from ccjax.evaluation.tuning import Model
+from ccjax.trackers import step
+from ccjax.trackers.contract import Tracker
+
+
+class FlatStep(NamedTuple):
+    """`function` maps the bundle's INPUTS to its OUTPUTS; `start` is OUTPUTS for a new link."""
+
+    function: Callable[..., tuple[Array, ...]]
+    start: tuple[np.ndarray, ...]
+
+
+def _vectors(tracker: Tracker) -> list[int | None]:
+    """Which of the bundle's four state vectors holds each leaf of the state.
+
+    The link's leaves come first, floats before integers, and then the site's. A leaf of the site
+    that `learn` hands back as it is has None: it is built into the graph.
+    """
+    vectors: list[int | None] = []
+
+    def place(state: step.State) -> None:
+        seen = environment.no_readings(tracker.width)
+        learnt = tracker.replace(site=state.site).learn(state.link, state.memory, seen)
+        for name, part in state._asdict().items():
+            leaves = jax.tree.leaves(part)
+            if name != "site":
+                vectors.extend(int(x.dtype != np.float32) for x in leaves)
+                continue
+            for x, after in zip(leaves, jax.tree.leaves(learnt), strict=True):
+                vectors.append(None if x is after else 2 + (x.dtype != np.float32))
+
+    jax.eval_shape(place, step.start(tracker))
+    return vectors
+
+
+def flat_step(model: Model, setting: dict[str, float]) -> FlatStep:
+    """Observe a round, then propose the next, with the knobs fixed at `setting`."""
+    tracker, book = model.tracker, model.book
+    knobs: Any = {name: np.float32(value) for name, value in setting.items()}
+    leaves, structure = jax.tree.flatten(step.start(tracker))
+    vector = _vectors(tracker)
+    dtypes = np.float32, np.int32, np.float32, np.int32
+    # Each lookup has a first row for pair -1.
+    users = book.indices(np.arange(-1, tracker.grid.pairs)).astype("i4")
+    beams = np.array([tracker.grid.rx_beams, 1], "i4")
+    ours = np.r_[-1, np.argsort(users[1:] @ beams)].astype("i4")
+
+    def unpack(vectors: tuple[Array, ...]) -> step.State:
+        parts = []
+        for index, flat in enumerate(vectors):
+            sizes = [leaf.size for leaf, at in zip(leaves, vector, strict=True) if at == index]
+            parts.append(iter(jax.lax.split(flat, sizes) if sizes else ()))
+        pieces = [
+            np.asarray(x) if at is None else next(parts[at]).reshape(x.shape).astype(x.dtype)
+            for x, at in zip(leaves, vector, strict=True)
+        ]
+        return jax.tree.unflatten(structure, pieces)
+
+    def propose(state: step.State, over: Array) -> tuple[Array, ...]:
+        served = get(users, state.link.last_pair + 1)
+        state, probes = step.propose(tracker, knobs, state, jnp.zeros(2))
+        vectors = []
+        for index, dtype in enumerate(dtypes):
+            mine = [
+                x.ravel().astype(dtype)
+                for x, at in zip(jax.tree.leaves(state), vector, strict=True)
+                if at == index
+            ]
+            vectors.append(jnp.concatenate(mine) if mine else jnp.zeros(1, dtype))
+        flags = jnp.stack([probes.sweep, over]).astype(jnp.int32)
+        return *vectors, get(users, probes.pair + 1), jnp.concatenate([flags, served])
+
+    def function(*inputs: Array) -> tuple[Array, ...]:
+        pairs, power_db, swept = inputs[4:]
+        pair = get(
+            ours, (pairs[:, 0] * tracker.grid.rx_beams + pairs[:, 1] + 1).clip(0, len(ours) - 1)
+        )
+        seen = environment.readings(pair, power_db, swept[0] > 0)
+        state, decided = step.observe(tracker, knobs, unpack(inputs[:4]), seen)
+        return propose(state, decided.over)
+
+    start = jax.jit(lambda: propose(step.start(tracker), jnp.bool(False)))()
+    return FlatStep(function=function, start=tuple(map(np.asarray, start)))

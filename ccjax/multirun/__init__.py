@@ -1,0 +1,1 @@
+"""Gathering the jobs of a Hydra multirun into a table and a figure."""

@@ -1,0 +1,1 @@
+"""Where a job's survey comes from, and how models and runs are stored."""

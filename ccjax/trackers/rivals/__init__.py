@@ -1,0 +1,1 @@
+"""The trackers that the chart trackers are scored against."""
