@@ -36,7 +36,7 @@ bench: setup llvm
 setup: .venv/.synced
 
 .venv/.synced: pyproject.toml constraints.txt | $(UV)
-	$(UV) venv --quiet --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable if sys.version_info >= (3, 11) else "3.11")')" .venv
+	$(UV) venv --quiet --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable if (3, 11) <= sys.version_info < (3, 14) else ">=3.11,<3.14")')" .venv
 	$(UV) pip install --quiet --compile-bytecode --python .venv --constraints constraints.txt \
 		--group dev --editable '.[hardware,sweeps]'
 	touch $@

@@ -10,12 +10,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from ccjax.base.trees import choose, repeat, take
+from ccjax.settings import PLAUSIBLE_DB
 from ccjax.survey.sweeps import REPORTED, SweepArrays
 
 UNHEARD_DB = -1000.0
 """Stands for a reading that failed or was not taken. It is under every plausible one."""
-PLAUSIBLE_DB = 300.0
-"""No meter reads beyond ± this, so such a value is an error code."""
 
 
 class Probes(NamedTuple):

@@ -18,6 +18,8 @@ TOLERANCE_DB = 1.0
 """A served pair is accurate when it is within this much of the best pair."""
 COVERAGE_SNR_DB = 10.0
 """A slot has coverage when its best pair is this far over the noise."""
+PLAUSIBLE_DB = 300.0
+"""No meter reads beyond ± this, so such a value is an error code."""
 CARRIER_HZ = 26e9
 """The paper's carrier, which is assumed wherever none is given."""
 PHASE_BITS = 6

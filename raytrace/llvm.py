@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ccjax.base.errors import InputError
 
-OLDEST = 17
+OLDEST = 17  # the first that can compile Sionna's kernels
+# Where system packages and conda put it.
 FOLDERS = ("/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib", f"{sys.prefix}/lib")
 ADVICE = (
     f"Ray tracing needs LLVM {OLDEST} or newer: run `sudo apt-get install libllvm19` "

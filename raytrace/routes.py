@@ -10,9 +10,9 @@ from ccjax.base.errors import InputError
 from ccjax.raytrace.scenes import blocked, ground_height
 from ccjax.settings import Scene
 
-CELL_M = 1.0
-STEEPEST = 0.5
-ATTEMPTS = 50
+CELL_M = 1.0  # of the map of open ground: fine enough to find an alley
+STEEPEST = 0.5  # slope of a street; anything steeper is a wall
+ATTEMPTS = 50  # at a route that clips no corner; nearly all succeed at the first
 
 
 class Streets(NamedTuple):

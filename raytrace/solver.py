@@ -13,7 +13,7 @@ from sionna.rt.path_solvers.field_calculator import FieldCalculator  # isort: sk
 from sionna.rt.path_solvers.image_method import ImageMethod  # isort: skip
 from sionna.rt.path_solvers.paths_buffer import PathsBuffer  # isort: skip
 
-BATCH = 512
+BATCH = 512  # positions in one call, which bounds the memory of their candidate paths
 
 
 def _candidates(chains: Chains, position: np.ndarray, chain: np.ndarray) -> Any:

@@ -11,7 +11,7 @@ from ccjax.radio.paths import Paths, gather_paths, to_angles, to_direction
 from ccjax.settings import Scene
 
 VERSION = 1
-MAX_PATHS = 12
+MAX_PATHS = 12  # of a slot; the tests show that the best pair stays within 0.1 dB
 FLOOR_DB = 32.0  # paths this far under a slot's strongest are dropped
 # What one integer step stands for: gain in dB, phase, delay, then azimuth and elevation twice.
 STEPS = np.array([0.01, 2 * np.pi / 256, 5e-11, *[1e-4] * 4])

@@ -6,6 +6,16 @@ import numpy as np
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from jaxtyping import install_import_hook
+
+# Every call in these packages has its shapes checked. As for mypy, an int may stand for a float.
+install_import_hook(
+    [
+        f"ccjax.{name}"
+        for name in ("radio", "table", "chart", "environment", "trackers", "evaluation")
+    ],
+    "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
+)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")

@@ -11,7 +11,7 @@ from ccjax.radio.beams import BeamBook
 from ccjax.settings import Features, Positive
 
 LONGEST_DWELL = 3  # τ is capped, or a pair that is held for long would stray across the chart
-COLUMNS = {"both": [0, 1, 2, 3], "azimuth": [0, 2], "elevation": [1, 3]}
+COLUMNS = {"both": [0, 1, 2, 3], "azimuth": [0, 2], "elevation": [1, 3]}  # of `pair_angles`
 
 
 def pair_angles(book: BeamBook) -> Float[np.ndarray, "pair 4"]:

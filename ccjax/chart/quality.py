@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from sklearn.manifold import trustworthiness
 
-SAMPLE = 2000
-NEIGHBOUR_SHARE = 0.05
+SAMPLE = 2000  # the measures compare all pairs of points, so their number is bounded
+NEIGHBOUR_SHARE = 0.05  # of the points: the usual choice in channel charting
 
 
 def kruskal_stress(position: np.ndarray, chart: np.ndarray) -> float:

@@ -52,7 +52,7 @@ def job_from_run(given: FromRun) -> Job:
         if not str(target).startswith("ccjax."):
             try:
                 located(target)
-            except (ImportError, ValueError) as error:
+            except (ImportError, AttributeError, ValueError) as error:
                 raise InputError(f"trackers: {str(error).splitlines()[0]}") from error
     return job
 

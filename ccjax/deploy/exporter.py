@@ -15,16 +15,16 @@ from ccjax.base.errors import InputError
 from ccjax.base.files import atomic_write, write_text
 from ccjax.deploy.flat_step import FlatStep, flat_step
 from ccjax.driver import Driver
-from ccjax.environment import PLAUSIBLE_DB
 from ccjax.evaluation.tuning import Model, operating_point
 from ccjax.hardware.bundle import CONTROL, INPUTS, OUTPUTS, replacing, write_manifest
 from ccjax.runs.model_file import save_model
-from ccjax.settings import Scoring
+from ccjax.settings import PLAUSIBLE_DB, Scoring
 from ccjax.survey.sweeps import REPORTED
 
 RECORDED = 64  # calls that a bundle keeps for other hosts: enough to hold a sweep and both rounds
 FAILED_SHARE = 0.02  # of the replayed readings, so that the check covers failures too
 NUDGES = 24  # tries to reproduce a tie; a true tie falls either way about as often
+# Written into each manifest, for hosts in other languages.
 CONVENTIONS = {
     "pairs": "rows of 0-based (tx, rx), as the survey's columns are ordered; -1 where unused",
     "power_db": "against the survey's reference; NaN for a failed reading",

@@ -13,7 +13,8 @@ from onnx.helper import make_node
 from onnx.numpy_helper import from_array
 
 Shape = tuple[int, ...]
-RESHAPES = {"Reshape", "Squeeze", "Unsqueeze", "Identity"}
+RESHAPES = {"Reshape", "Squeeze", "Unsqueeze", "Identity"}  # operators that change no value
+# Operators that broadcast their inputs by themselves.
 ELEMENTWISE = {
     "Abs", "Add", "And", "Asinh", "Cast", "Div", "Equal", "Exp", "Floor", "Greater",
     "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min", "Mul", "Neg", "Not", "Or", "Pow", "Relu",

@@ -97,7 +97,7 @@ def errors(
     def rank(choice: tuple[Any, int]) -> tuple[float, float]:
         sums, index = tried[choice[0]], choice[1]
         scans = sums["N_s"][index] / sums["slots"] / (1 if summed else sums["sides"])
-        return max(scans - SCAN_MARGIN * SCANS, 0), sums["E_pd"][index]
+        return max(scans - SCAN_MARGIN * SCANS, 0), int(sums["E_pd"][index])
 
     knobs, index = min(itertools.product(tried, range(len(SHARES))), key=rank)
     sums = open_loop(tracker, test, *knobs)

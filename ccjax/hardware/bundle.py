@@ -15,10 +15,11 @@ from ccjax.base.files import write_text
 VERSION = 1
 MANIFEST = "manifest.json"
 FILES = "step.onnx", "start.safetensors", "replay.safetensors", "model.safetensors", "beams.csv"
+# The step's state: two vectors for the link, and two for the site.
 STATE = "floats", "ints", "table_floats", "table_ints"
 INPUTS = (*STATE, "pairs", "power_db", "swept")
 OUTPUTS = (*(f"next_{name}" for name in STATE), "next_pairs", "control")
-CONTROL = "sweep", "over", "served_tx", "served_rx"
+CONTROL = "sweep", "over", "served_tx", "served_rx"  # the entries of the output `control`
 
 
 def _digest(content: bytes) -> str:

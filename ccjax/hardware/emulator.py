@@ -34,7 +34,7 @@ STREAM_DELAY_S = 2.5e-4  # from antenna to sink, so that a careless reader gets 
 POSTURE_PERIOD_S = 0.005  # the WT901's fastest rate
 FULL_SCALE_DBM = 10.0  # over any simulated power, so that only the fault clips
 DROPPED_SHARE = 0.1  # of bytes, in a slot with that fault: about half of all frames
-PORTS = "tx", "rx", "posture"
+PORTS = "tx", "rx", "posture"  # links in the rig's folder to its ptys
 TRUTH = "route", "slot", "served_dbm", "best_dbm", "yaw_deg", "line_of_sight", "fault"
 """The columns of `truth.csv`."""
 

@@ -17,8 +17,8 @@ from ccjax.radio.beams import BeamBook, realign
 from ccjax.settings import Count, Settings
 from ccjax.survey.readers.beam_book import read_beam_book
 
-GIVE_UP_AFTER = 3
-TRIGGER_TIMEOUT_MS = 10_000
+GIVE_UP_AFTER = 3  # silent probes in a row; each costs a time-out, and a sweep has thousands
+TRIGGER_TIMEOUT_MS = 10_000  # long enough for a positioner to move
 
 
 class RigSettings(Settings):

@@ -10,9 +10,9 @@ from ccjax.hardware.serial_array import SerialLine, discard_input
 from ccjax.radio.beams import rotation
 from ccjax.settings import Count, Positive, Settings
 
-HEAD = b"\x55\x53"
-FRAME_BYTES = 11
-RADIANS_PER_STEP = np.pi / 32768
+HEAD = b"\x55\x53"  # of an angle frame, in the WT901's protocol
+FRAME_BYTES = 11  # the head, three angles, a version and a checksum
+RADIANS_PER_STEP = np.pi / 32768  # an angle is a signed 16-bit fraction of a half turn
 Sign = Literal[-1, 1]
 
 

@@ -8,8 +8,8 @@ import zmq
 from ccjax.base.errors import InputError
 from ccjax.settings import Count, NonNegative, Positive, Settings
 
-IDLE_S = 0.01
-TAG_HEADER = b"\xf0\x5f\x01"
+IDLE_S = 0.01  # after a longer pause, subscribing afresh is quicker than draining the backlog
+TAG_HEADER = b"\xf0\x5f\x01"  # how a message begins when the sink passes tags
 
 
 class MeterSettings(Settings):

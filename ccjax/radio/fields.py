@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-SINUSOIDS = 256
+SINUSOIDS = 256  # enough for the sum to be close to Gaussian
 
 
 def gaussian_fields(

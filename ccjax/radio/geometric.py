@@ -19,11 +19,11 @@ from ccjax.radio.fields import gaussian_fields
 from ccjax.radio.paths import Paths, to_direction
 from ccjax.settings import LIGHT_M_PER_S, Geometric
 
-KEPT_PATHS = 12
-CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+KEPT_PATHS = 12  # as many as a ray-traced slot keeps
+CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])  # the four segments around a place
 NEAREST_SCATTERER = 0.75  # in segment lengths, so that a terminal does not run into one
 WIDEST = np.deg2rad([104, 104, 52, 52])  # the standard's caps on the four spreads
-FARTHEST = np.deg2rad([180, 180, 80, 80])
+FARTHEST = np.deg2rad([180, 180, 80, 80])  # that a cluster lies off the direct path
 
 
 class Segment(NamedTuple):
@@ -64,7 +64,8 @@ def segment(
     spreads = jnp.minimum(jnp.deg2rad(10 ** jnp.stack(wanted[1:5])), WIDEST)[:, None]
     turn = (2 * ndtr(normal[1:]) - 1) * scattered
     turn -= (not los) * (power * turn).sum(-1, keepdims=True)
-    turn = (turn * spreads / _spread(turn, power)).clip(-FARTHEST[:, None], FARTHEST[:, None])
+    for _ in range(2):  # the second stretch makes up for what the first lost by clipping
+        turn = (turn * spreads / _spread(turn, power)).clip(-FARTHEST[:, None], FARTHEST[:, None])
     ground_m = jnp.linalg.norm(centre_m[:2])
     azimuth, elevation = jnp.arctan2(centre_m[1], centre_m[0]), jnp.arctan2(centre_m[2], ground_m)
     tilt = umi.departure_tilt(los, ground_m).clip(max=-elevation)

@@ -3,9 +3,9 @@
 import numpy as np
 
 BLOCKER_SIZES_M = np.array([[0.3, 1.7], [4.8, 2.5]])  # width and height: a person, a van
-BLOCKER_SPEEDS_MPS = np.array([0.8, 8.0])
-BLOCKER_AREA_M = 40.0
-TERMINAL_HEIGHT_M = 1.5
+BLOCKER_SPEEDS_MPS = np.array([0.8, 8.0])  # about 3 and 30 km/h
+BLOCKER_AREA_M = 40.0  # the side of the square; a blocker further off covers few rays
+TERMINAL_HEIGHT_M = 1.5  # the standard's outdoor terminal
 
 
 def sway(rng: np.random.Generator, time_s: np.ndarray) -> np.ndarray:

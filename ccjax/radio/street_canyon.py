@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ccjax.radio.fields import gaussian_fields
 
 LOS_CORRELATION_M = 50.0  # Table 7.6.3.1-2
-CLUSTER_SHADOWING_DB = 3.0
+CLUSTER_SHADOWING_DB = 3.0  # Table 7.5-6
 
 
 class LargeScale(NamedTuple):

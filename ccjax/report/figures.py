@@ -14,7 +14,7 @@ from ccjax.report.tables import MARK
 from ccjax.runs.outcome import Outcome
 from ccjax.training import History
 
-MOST_POINTS = 20_000
+MOST_POINTS = 20_000  # in a scatter plot; more only overlap, and slow the drawing
 
 
 def _tint(position_m: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from ccjax.report import figures, style, tables
 from ccjax.report.text import percent, probes
 from ccjax.runs.outcome import Outcome
 
+# The heading and the format of each further figure.
 DETAILS = {
     "top1": ("Top-1", percent),
     "best_in_candidates": ("Best in candidates", percent),

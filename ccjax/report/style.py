@@ -7,6 +7,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
+# Each tracker has the colour at its place in COLOURS.
 NAMES = (
     "recurrent", "paper", "markov", "neighbour", "fingerprint2", "lstm", "ekf", "bfs",
     "hierarchical", "hold", "fingerprint", "mlp", "forest", "exhaustive",

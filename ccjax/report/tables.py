@@ -6,7 +6,7 @@ import pandas as pd
 
 from ccjax.report.text import percent, print_table, probes
 
-MARK = " *"
+MARK = " *"  # after the name of a tracker that is given its position
 FOOTNOTE = "* is given its position. A dash is a target that was never reached."
 
 

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from ccjax.base.errors import InputError
 
-WORK = "unfinished-run"
+WORK = "unfinished-run"  # named so that a listing of the folder says what state it is in
 PUBLISHING = "publishing"  # in WORK, from when the files in the folder begin to be replaced
 METRICS = "metrics.json"
 _FIGURES = (

@@ -3,12 +3,12 @@
 import dataclasses
 import json
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from flax.struct import PyTreeNode
-from hydra.utils import get_class
 from safetensors import safe_open
 from safetensors.numpy import save
 
@@ -61,7 +61,7 @@ def decode(outline: Any, arrays: dict[str, np.ndarray]) -> Any:
     """The inverse of `encode`. It imports and builds nothing but what the tags name."""
     match outline:
         case {"tag": tag, "fields": fields}:
-            return get_class(CLASSES[tag])(**decode({"dict": fields}, arrays))
+            return resolve_name(CLASSES[tag])(**decode({"dict": fields}, arrays))
         case {"outside": str(name), "fields": fields}:
             module, _, attribute = name.partition(":")
             kind = stored_class(module, attribute, OUTSIDE_KINDS)

@@ -30,7 +30,7 @@ from ccjax.survey.sweeps import Sweeps
 from ccjax.trackers.contract import Tracker
 from ccjax.trackers.registry import Recipe, recipes
 
-PARTS = "all", "changed", "unchanged"
+PARTS = "all", "changed", "unchanged"  # of the test slots
 PIECE = 32  # slots that count as changed together, since a miss lingers after its cause
 
 

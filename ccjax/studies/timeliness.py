@@ -25,7 +25,7 @@ from ccjax.survey.survey import Survey
 from ccjax.trackers.contract import CandidateSets
 from ccjax.trackers.registry import recipes
 
-METHODS = "triplet", "pca"
+METHODS = "triplet", "pca"  # of charting, as in Fig. 8
 ERRORS = "positioning_error", "prediction_error"
 RISE = 1.25  # of the prediction error over a fresh chart's, at which retraining is due
 

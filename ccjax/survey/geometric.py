@@ -11,8 +11,8 @@ from ccjax.settings import Geometric, Radio, Scene
 from ccjax.survey.survey import Mount, Simulation, Survey
 
 NEAREST_M = 20.0  # of a waypoint; the walk between two then stays 10 m from the site
-HALF_SECTOR = np.deg2rad(60)
-CHUNK = 256
+HALF_SECTOR = np.deg2rad(60)  # a site usually has three sectors
+CHUNK = 256  # slots in one compiled call, which bounds its memory
 
 
 def walk(scene: Scene) -> np.ndarray:

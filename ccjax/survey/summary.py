@@ -78,6 +78,7 @@ def summarise(survey: Survey) -> dict[str, float | None]:
     }
 
 
+# The label and the format of each figure.
 LINES = {
     "slots": ("Slots", "{}"),
     "routes": ("Routes", "{}"),

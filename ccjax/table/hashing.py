@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 PRIME = 4_194_301  # the largest below 2²², so that a product with a byte fits in 30 bits
-KEYED_AXES = 3
-CELL_LIMIT = 2**15 - 2
+KEYED_AXES = 3  # a lookup reads two cells on each, so further axes are only compared
+CELL_LIMIT = 2**15 - 2  # a coordinate and its neighbours then fit in two bytes
 
 
 def cell_of(points: Any, cell_size: Any, shift: float = 0.0) -> Any:

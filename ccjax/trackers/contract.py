@@ -1,6 +1,6 @@
 """What every tracker is: start, propose probes, observe their powers."""
 
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 import numpy as np
@@ -49,6 +49,7 @@ class Verdict(NamedTuple):
     sweep_next: Bool[ArrayLike, ""] = False  # a full sweep to open the next slot, if this one ends
 
 
+@runtime_checkable
 class CandidateSets(Protocol):
     """What the paper's counting needs: candidates from the pairs served, with no closed loop."""
 

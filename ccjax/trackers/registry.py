@@ -5,10 +5,10 @@ import typing
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from importlib.resources import files
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import yaml
-from hydra.utils import get_object
 from pydantic import BaseModel
 
 from ccjax.base.checks import checked
@@ -51,7 +51,7 @@ def located(target: Any) -> Any:
     """What a `_target_` names."""
     if str(target).startswith(STORED):
         return stored_function(target.removeprefix(STORED))
-    return get_object(target)
+    return resolve_name(target)
 
 
 def _built(config: Any) -> Any:
@@ -75,7 +75,7 @@ def _recipe(name: str, config: dict[str, Any]) -> Recipe:
         fit = located(config["_target_"])
         options = _built({key: value for key, value in config.items() if key != "_target_"})
         kind = typing.get_type_hints(fit).get("options", Settings)
-    except (ImportError, ValueError, TypeError) as error:
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise InputError(f"trackers.{name}: {str(error).splitlines()[0]}") from error
     return Recipe(
         fit=fit,

@@ -33,7 +33,7 @@ def test_angle_spreads_match_the_table(los, expected):
         np.median(spread_deg(angle, np.asarray(drawn.power))) for angle in (asd, asa, zsd, zsa)
     ]
     # Beside a strong direct path, even clusters from behind cannot make the widest spreads.
-    np.testing.assert_allclose(np.log10(medians), expected, atol=0.1 if los else 0.05)
+    np.testing.assert_allclose(np.log10(medians), expected, atol=0.08 if los else 0.05)
     assert drawn.sight.mean() == pytest.approx(0.432, abs=0.03)
 
 

@@ -122,7 +122,7 @@ def test_a_killed_job_resumes_without_training_or_scoring_again(cli, survey, tmp
 
     assert train("run", "run_folder.save_metrics = lambda *_: os.kill(os.getpid(), 9)") == -9
     assert "the run is unfinished" in cli("export", f"run={tmp_path}/run", "out=x", fails=True)
-    no_work = "import ccjax.runs.fitting as f\nf.fit = experiment.tuned = experiment.score = None"
+    no_work = "import ccjax.runs.fitting as f\nf.fit = experiment.tuned = experiment.score = abs"
     assert train("run", no_work) == 0
     assert train("whole", "") == 0
     resumed, whole = contents(tmp_path / "run"), contents(tmp_path / "whole")

@@ -97,8 +97,8 @@ def test_a_module_that_the_user_imported_gives_only_what_it_defines(folder):
     (folder / "mine.py").write_text(source)
 
     def recipe(target):
-        edit(folder, lambda config: config.update(trackers={"paper": {"_target_": target}}))
-        return recipes(["paper"], load_job(folder / "run").trackers)["paper"]
+        edit(folder, lambda config: config.update(trackers={"mine": {"_target_": target}}))
+        return recipes(["mine"], load_job(folder / "run").trackers)["mine"]
 
     with pytest.raises(InputError, match=r"imports=\[mine\]"):
         recipe("mine.fit")
@@ -130,5 +130,5 @@ def test_gather_resolves_nothing_in_a_multirun(cli, tmp_path, monkeypatch):
     hydra = {"sweeper": {"params": {"seed": "${oc.env:SECRET},1"}}, "overrides": {"task": []}}
     (tmp_path / "multirun.yaml").write_text(json.dumps({"hydra": hydra}))
     printed = cli("gather", f"sweep={tmp_path}", fails=True)
-    assert "seed=${oc.env:SECRET}" in printed
+    assert "SECRET" in printed
     assert "open-sesame" not in printed

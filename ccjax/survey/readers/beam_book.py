@@ -9,6 +9,7 @@ from ccjax.base.errors import InputError
 from ccjax.radio.beams import BeamBook, Side, linear_side
 from ccjax.survey.readers.delimited import Sheet, read_sheet
 
+# Patterns for the plain names of a beam book's columns.
 ID = r"(beam_?)?(id|number|no)|beam(_?index)?"
 AZIMUTH = r"(az|azimuth|angle)(_angle)?(_deg|_degrees)?"
 ELEVATION = r"(el|elev|elevation)(_angle)?(_deg|_degrees)?"

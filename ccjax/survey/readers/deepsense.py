@@ -9,7 +9,7 @@ from ccjax.base.errors import InputError
 from ccjax.survey.readers.delimited import Sheet, plain, read_text
 from ccjax.survey.readers.recording import Recording, east_north
 
-POWER = r"unit1_pwr(_60ghz|\d*)"
+POWER = r"unit1_pwr(_60ghz|\d*)"  # the index's columns of power files, in any scenario
 DAY_S = 86_400
 
 

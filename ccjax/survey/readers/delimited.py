@@ -12,14 +12,16 @@ import pandas as pd
 
 from ccjax.base.errors import InputError
 
-MAX_BYTES = 2**32
-HEADER_WITHIN = 200
-SEPARATORS = ",;\t| "
+MAX_BYTES = 2**32  # the text is held in memory several times over
+HEADER_WITHIN = 200  # lines; no title or preamble is longer
+SEPARATORS = ",;\t| "  # the space comes last, as it is the least sure
+# What people and programs write for a missing value.
 BLANKS = ["", "-", "--", "?", "nan", "na", "n/a", "#n/a", "null", "none", "missing", "-inf"]
 # A spreadsheet's #N/A or #DIV/0!, or a label such as #3, starts a row and not a comment.
 NO_ROW = re.compile(r"$|#(?!\d|N/A|[A-Z/0]+[!?])")
+# How a last row of totals begins.
 SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\b", re.IGNORECASE)
-NUMBER_THEN_UNIT = r"^'?(.*?\d\.?)\s*(?:dbm|db|deg|°)?$"
+NUMBER_THEN_UNIT = r"^'?(.*?\d\.?)\s*(?:dbm|db|deg|°)?$"  # a cell such as -61.5 dBm
 
 
 def plain(name: str) -> str:

@@ -15,8 +15,8 @@ from ccjax.survey.readers.recording import Recording, filled, slot_order, to_sur
 from ccjax.survey.survey import Mount, Simulation, Survey
 
 VERSION = 1
-MAX_BYTES = 2**34
-MAX_PATHS = 32
+MAX_BYTES = 2**34  # unpacked: the most readings that a survey may have, as doubles
+MAX_PATHS = 32  # a wideband sweep's work grows with the square of this
 ANGLES = [f"{end}_{a}_deg" for end in ("departure", "arrival") for a in ("azimuth", "elevation")]
 
 

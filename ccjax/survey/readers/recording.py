@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ccjax.base.errors import InputError
-from ccjax.settings import Data
+from ccjax.settings import PLAUSIBLE_DB, Data
 from ccjax.survey.readers.beam_book import read_beam_book
 from ccjax.survey.survey import Survey, check_size, runs
 
-IMPLAUSIBLE_DB = 300.0
-EARTH_RADIUS_M = 6_371_000.0
+EARTH_RADIUS_M = 6_371_000.0  # the mean, which is right to 0.3% anywhere
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,11 @@ def east_north(degrees: np.ndarray) -> np.ndarray:
 
 def _unit(recording: Recording) -> str:
     """The unit that the values leave no doubt about."""
-    values = recording.power[np.isfinite(recording.power) & (recording.power > -IMPLAUSIBLE_DB)]
+    values = recording.power[np.isfinite(recording.power) & (recording.power > -PLAUSIBLE_DB)]
     low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
     if low < -1 or not len(values):
         return "db"
-    if low >= 0 and (high <= 1 or high > IMPLAUSIBLE_DB):
+    if low >= 0 and (high <= 1 or high > PLAUSIBLE_DB):
         return "linear"
     raise InputError(
         f"{recording.path}: powers from {low:.4g} to {high:.4g} could be dB or linear; "
@@ -62,12 +61,12 @@ def _decibels(recording: Recording, unit: str | None) -> np.ndarray:
                 f"{recording.path}: most powers are negative, so not linear; set data.unit=db"
             )
         power = 10 * np.log10(np.where(power > 0, power, np.nan))
-    if (huge := (power > IMPLAUSIBLE_DB) & (power < np.inf)).any():
+    if (huge := (power > PLAUSIBLE_DB) & (power < np.inf)).any():
         row = int(huge.any(axis=(1, 2)).argmax())
         raise InputError(
             f"{recording.place(row)}: {power[huge][0]:.4g} is no power in dB; see data.unit"
         )
-    power_db = np.where(np.abs(power) <= IMPLAUSIBLE_DB, power, np.nan).astype(np.float32)
+    power_db = np.where(np.abs(power) <= PLAUSIBLE_DB, power, np.nan).astype(np.float32)
     if np.isnan(power_db).all():
         raise InputError(f"{recording.path}: every reading is missing")
     return power_db

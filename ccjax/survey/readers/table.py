@@ -10,6 +10,7 @@ from ccjax.survey.readers.delimited import Sheet, plain
 from ccjax.survey.readers.recording import Recording, east_north
 from ccjax.survey.survey import check_size
 
+# Patterns for the plain names of a survey's columns.
 QUANTITY = r"(?:(?:power|pwr|rsrp|rssi|rss|snr)_?)?"
 BEAMS = r"(?:(?:beam|b|power|pwr)_?(?P<one>\d{1,9})|(?P<ends>(?:[tr]x_?(?:beam_?)?\d{1,9}_?){1,2}))"
 BEAM_COLUMN = re.compile(rf"{QUANTITY}{BEAMS}_?{QUANTITY}(?P<unit>dbm|db|linear|lin|mw|w)?")

@@ -13,9 +13,7 @@ from ccjax.trackers.contract import Knobs, Link
 from ccjax.trackers.options import RecurrentOptions
 
 SHARED_ROWS = 4096  # smaller surveys are padded to this, and so share their compiled programs
-RUN_UP = (
-    16  # slots that an episode starts before its drawn row, so that a span's end is visited too
-)
+RUN_UP = 16  # slots that an episode starts before its drawn row, so a span's end is visited too
 GAIN_SPREAD_DB = 2.5  # of an episode's gain offset, on top of whatever its route has
 MOST_ERROR_DB = 2.0  # the most reading error that is added, as in `condition=noisy`
 LOOKALIKES = 48  # rows that are tried for a teleport; enough that one usually fits

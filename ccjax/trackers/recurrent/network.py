@@ -17,9 +17,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ccjax.base.indexing import get
 
-EMBEDDING = (
-    32  # of each further strong pair; it matters less than the strongest, which has `hidden`
-)
+EMBEDDING = 32  # of each further strong pair, which matters less than the strongest
 RULED_OUT = -30.0  # a logit whose probability is nil in float32, and whose gradient is finite
 PLACE_AXES = 4
 """The leading axes of the chart, which the triplet loss shapes and the table is keyed on."""
