@@ -112,8 +112,8 @@ def _tracked(grid: Grid, best: Int[np.ndarray, " slot"], records: Records) -> di
     pairs, misses, scans = records.candidates[:, 0], 0, 0
     for beams, wanted in zip(_sides(grid, pairs), _sides(grid, best), strict=True):
         beams = np.sort(np.where(pairs >= 0, beams, -1), axis=1)
-        misses += (beams != wanted[:, None]).all(axis=1).sum()
-        scans += (np.diff(beams, axis=1, prepend=-1) > 0).sum()
+        misses += int((beams != wanted[:, None]).all(axis=1).sum())
+        scans += int((np.diff(beams, axis=1, prepend=-1) > 0).sum())
     slots, sides = len(best), len(_sides(grid, best))
     return {
         "per_side_tracked": _reading(misses, scans, slots * sides),

@@ -71,8 +71,13 @@ def test_posture_compensation_keeps_the_best_pair_in_place(munich):
         return take_sweeps(munich, SLOTS, CLEAN.model_copy(update=changes))[1].best
 
     still = best()
-    turned = best(rotation_deg=30, posture_compensation=False)
-    assert (best(rotation_deg=30) == still).mean() > (turned == still).mean() + 0.1
+    kept, turned = (best(rotation_deg=30, posture_compensation=on) == still for on in (True, False))
+    assert turned.mean() < 0.4
+    assert kept.mean() > turned.mean() + 0.1
+    # A linear array cannot tell back from front, and a turn moves a path from behind the other way.
+    paths = munich.simulation.paths.take(SLOTS)
+    in_front = (paths.gain[:, 0] != 0) & (paths.arrival[:, 0, 1] < 0)
+    assert kept[in_front].mean() > 0.5
 
 
 def test_posture_compensation_leaves_the_best_beam_within_reach(munich):
