@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .uv/bin/uv
 TRAIN := $(BIN)/python -m ccjax.train
-BENCHMARKS ?= lookup table_build sweeps training closed_loop tracing commands driver scale
+BENCHMARKS ?= lookup table_build sweeps training closed_loop tuning tracing commands driver scale
 
 .PHONY: run test lint setup llvm pins results figures bench
 

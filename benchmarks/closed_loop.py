@@ -13,7 +13,8 @@ from inputs import JOB, fitted, munich
 
 from ccjax import environment
 from ccjax.evaluation.episodes import Episodes, Setting, held_out
-from ccjax.evaluation.tuning import operating_point, tune
+from ccjax.evaluation.points import operating_point
+from ccjax.evaluation.tuning import tune
 from ccjax.survey.splits import split
 from ccjax.trackers import step
 from ccjax.trackers.contract import Tracker
@@ -55,7 +56,7 @@ def rows() -> Iterator[Row]:
     few = replace(test, rows=test.rows & (test.rows.cumsum() <= 8 * JOB.scene.slots))
     for name, options in TRACKERS.items():
         tracker = fitted(name, **options)
-        setting = operating_point(tune(tracker, validation), 0.95).setting
+        setting = operating_point(tune([(tracker, validation)])[0], 0.95).setting
         theirs = timed(stepper(tracker, few, setting), 1)
         peer = {"Python steps": theirs._replace(seconds=theirs.seconds / len(theirs.result))}
         for episodes, routes in ((few, 8), (test, 200)):

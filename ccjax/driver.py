@@ -9,7 +9,7 @@ The driver only carries probes and readings. Every decision is the exported step
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -19,11 +19,30 @@ from safetensors.numpy import load, save
 
 from ccjax.base.errors import InputError
 from ccjax.base.files import atomic_write
-from ccjax.hardware.bundle import INPUTS, OUTPUTS, STATE, read_bundle
+from ccjax.hardware.bundle import INPUTS, OUTPUTS, STATE, Sweep, read_bundle
 
-Measure = Callable[[np.ndarray], ArrayLike]
-"""From pairs [n, 2] of 0-based (tx, rx) to their powers [n] in dB, with NaN for a failure."""
+Measure = Callable[[np.ndarray], ArrayLike | Callable[[], ArrayLike]]
+"""From pairs [n, 2] of 0-based (tx, rx) to their powers [n] in dB, with NaN for a failure.
+
+With late feedback it may return a function instead, which is called for them once they are due.
+"""
 LEARNT_VERSION = 1
+
+
+class _Round(NamedTuple):
+    """What was measured, and the answer."""
+
+    sweep: int
+    pairs: np.ndarray  # padded with -1, unless it is a sweep
+    answer: Any
+
+
+def _powers(answer: Any, count: int) -> np.ndarray:
+    """A copy, since the host may use its buffer again before a late report is due."""
+    read = np.array(answer.filled(np.nan) if np.ma.isMA(answer) else answer, np.float32).ravel()
+    if len(read) != count:
+        raise ValueError(f"measure returned {len(read)} powers for {count} pairs")
+    return read
 
 
 class Driver:
@@ -38,7 +57,11 @@ class Driver:
         )
         self.manifest = manifest
         start = load(contents["start.safetensors"])
-        self._start = self._outputs = [start[name] for name in OUTPUTS]
+        self._names = [name for name in OUTPUTS if name in start]
+        self._start = self._outputs = [start[name] for name in self._names]
+        # Version 1 was exported without tuning for a delay, and always had its readings at once.
+        self._delay = int(manifest["knobs"]["feedback_delay"]) if manifest["version"] > 1 else 0
+        self._in_flight: list[_Round] = []
         self._every = np.indices(manifest["beams"]).reshape(2, -1).T
         self._every.flags.writeable = False
         self.linked = False
@@ -55,40 +78,48 @@ class Driver:
     def reset(self) -> None:
         """Begin a new link: the next step acquires. What was learnt in service is kept."""
         self._outputs = [*self._start[:2], *self._outputs[2:4], *self._start[4:]]
-        self.linked = False
+        self._in_flight, self.linked = [], False
 
     def step(self, measure: Measure) -> tuple[int, int]:
         """Run one slot, and return the pair to serve. If `measure` raises, the slot is undone."""
-        outputs = self._outputs
-        sweep = outputs[5][0]
+        outputs, in_flight = self._outputs, self._in_flight
         while True:
-            pairs, power_db = self._measure(measure, outputs[4], sweep)
-            feed = dict(zip(INPUTS, (*outputs[:4], pairs, power_db, outputs[5][:1]), strict=True))
-            outputs = self.session.run(OUTPUTS, feed)
-            sweep, over, tx, rx = outputs[5].tolist()
+            in_flight = [*in_flight, self._measure(measure, outputs)]
+            if len(in_flight) > self._delay:
+                arrived, *in_flight = in_flight
+            else:
+                arrived = _Round(Sweep.NONE, np.full_like(outputs[4], -1), ())
+            feed = *outputs[:4], *self._report(arrived), np.array([arrived.sweep], np.int32)
+            outputs = self.session.run(self._names, dict(zip(INPUTS, feed, strict=True)))
+            _, over, tx, rx = outputs[5].tolist()
             if over:
-                self._outputs, self.linked = outputs, tx >= 0
+                self._outputs, self._in_flight, self.linked = outputs, in_flight, tx >= 0
                 return max(tx, 0), max(rx, 0)
 
-    def _measure(self, measure: Measure, pairs: np.ndarray, sweep: bool) -> Any:
-        """The step's inputs: a round's readings, or the strongest of a full sweep."""
-        power_db = np.full(len(pairs), np.nan, np.float32)
-        used = pairs[:, 0] >= 0
-        asked = self._every if sweep else pairs[used]
-        if not len(asked):
-            return pairs, power_db
-        answer: Any = measure(asked)
-        read = np.asarray(
-            answer.filled(np.nan) if np.ma.isMA(answer) else answer, np.float32
-        ).ravel()
-        if len(read) != len(asked):
-            raise ValueError(f"measure returned {len(read)} powers for {len(asked)} pairs")
+    def _measure(self, measure: Measure, outputs: list[np.ndarray]) -> _Round:
+        """Take the probes that the step asks for."""
+        sweep = int(outputs[5][0])
+        pairs = self._every if sweep == Sweep.FULL else outputs[6 if sweep else 4]
+        asked = pairs if sweep == Sweep.FULL else pairs[pairs[:, 0] >= 0]
+        answer = measure(asked) if len(asked) else ()
+        return _Round(
+            sweep,
+            asked if sweep else pairs,
+            answer if callable(answer) else _powers(answer, len(asked)),
+        )
+
+    def _report(self, measured: _Round) -> tuple[np.ndarray, np.ndarray]:
+        """The step's inputs: a round's readings, or the strongest of a sweep."""
+        sweep, asked, read = measured
+        used = asked[:, 0] >= 0
+        read = _powers(read(), int(used.sum())) if callable(read) else read
+        power_db = np.full(len(self._start[4]), np.nan, np.float32)
         if not sweep:
             power_db[used] = read
-            return pairs, power_db
+            return asked, power_db
         good = np.flatnonzero(np.abs(read) < self.manifest["plausible_db"])
         top = good[np.argsort(-read[good], kind="stable")[: self.manifest["reported"]]]
-        pairs = np.full_like(pairs, -1)
+        pairs = np.full_like(self._start[4], -1)
         pairs[: len(top)], power_db[: len(top)] = asked[top], read[top]
         return pairs, power_db
 

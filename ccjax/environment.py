@@ -18,14 +18,15 @@ UNHEARD_DB = -1000.0
 
 
 class Probes(NamedTuple):
-    """What to measure: the pairs listed, unless `sweep` asks for all."""
+    """What to measure: a round of `pair`, unless `sweep` is set."""
 
     pair: Int[Array, " width"]  # padded with -1
     sweep: Bool[Array, ""]
+    named: Int[Array, " named"]  # the pairs of a partial sweep, likewise; if none, it is full
 
 
 class Readings(NamedTuple):
-    """The answer to a round, or the strongest readings of a full sweep."""
+    """The answer to a round, or the strongest readings of a sweep, strongest first."""
 
     pair: Int[Array, "*slot width"]  # -1 where nothing was probed
     power_db: Float[Array, "*slot width"]  # UNHEARD_DB wherever `ok` is false
@@ -34,11 +35,10 @@ class Readings(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """One round, as the radio and as the tracker see it."""
+    """What comes of one round."""
 
-    measured: Readings
     reported: Readings  # with late feedback, those of an earlier slot
-    probes: Int[Array, ""]  # what the round cost
+    probes: Int[Array, ""]  # what this round cost
 
 
 def readings(
@@ -59,6 +59,19 @@ def start(width: int, delay: int) -> Readings:
     return repeat(no_readings(width), delay)
 
 
+def _sweep(
+    data: SweepArrays, row: Int[Array, ""], named: Int[Array, " named"]
+) -> Int[Array, " reported"]:
+    """The strongest pairs of a sweep."""
+    if not len(named):
+        return data.top[row]
+    power_db = jnp.nan_to_num(data.power_db(row, named), nan=UNHEARD_DB)
+    level_db, top = jax.lax.top_k(power_db, min(REPORTED, len(named)))
+    partial = jnp.where(level_db > UNHEARD_DB, named[top], -1)
+    partial = jnp.pad(partial, (0, REPORTED - len(partial)), constant_values=-1)
+    return jnp.where(named.max() >= 0, partial, data.top[row])
+
+
 def step(
     data: SweepArrays,
     in_flight: Readings,
@@ -73,12 +86,15 @@ def step(
     The report joins the queue `in_flight`, and the oldest one there arrives. With `at_once`, this
     report passes the queue.
     """
-    strongest = jnp.pad(data.top[row], (0, len(probes.pair) - REPORTED), constant_values=-1)
+    strongest = jnp.pad(
+        _sweep(data, row, probes.named), (0, len(probes.pair) - REPORTED), constant_values=-1
+    )
     pair = jnp.where(probes.sweep, strongest, probes.pair)
     reported = measured = readings(pair, data.power_db(row, pair) + error_db, probes.sweep)
     if len(in_flight.swept):
         queue = jax.tree.map(lambda x, new: jnp.concatenate([x, new[None]]), in_flight, measured)
         late = take(queue, 0), take(queue, slice(1, None))
         reported, in_flight = choose(jnp.asarray(at_once), (measured, in_flight), late)
-    cost = jnp.where(probes.sweep, pairs, (probes.pair >= 0).sum())
-    return in_flight, Answer(measured=measured, reported=reported, probes=cost)
+    named = (probes.named >= 0).sum()
+    cost = jnp.where(probes.sweep, jnp.where(named > 0, named, pairs), (probes.pair >= 0).sum())
+    return in_flight, Answer(reported=reported, probes=cost)

@@ -4,91 +4,30 @@ Given a `folder`, each keeps its checkpoints and its finished training, tuning a
 Called again with the same data and settings, it goes on from them.
 """
 
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from ccjax.base.errors import InputError, NotApplicable
+from ccjax.base.errors import NotApplicable
 from ccjax.base.parallel import in_parallel
 from ccjax.base.progress import console
-from ccjax.evaluation.episodes import HeldOut, held_out
-from ccjax.evaluation.metrics import slot_table
-from ccjax.evaluation.score import Result, score
-from ccjax.evaluation.tuning import Model, tuned
+from ccjax.evaluation.model import Model
+from ccjax.evaluation.score import Result
+from ccjax.evaluation.support import folds
 from ccjax.runs.fitting import fit_once
 from ccjax.runs.outcome import Outcome
+from ccjax.runs.provenance import check_suits, seen_in, seen_slots, union, unseen
+from ccjax.runs.scoring import Scorer
 from ccjax.runs.source import load_survey
 from ccjax.runs.stages import Stages
 from ccjax.settings import Job
 from ccjax.survey.replay import with_replay
-from ccjax.survey.splits import Splits, split
+from ccjax.survey.splits import Splits, distance_to_training, split
 from ccjax.survey.survey import Survey
 from ccjax.survey.sweeps import training_sweeps
 from ccjax.trackers.contract import Tracker
 from ccjax.trackers.registry import recipes
 from ccjax.training import History
-
-
-def _check_suits(name: str, tracker: Tracker, survey: Survey) -> None:
-    if tracker.grid.shape != survey.book.grid.shape:
-        raise InputError(
-            f"{name} was trained for beams {tracker.grid.shape} (rows and columns at tx, then rx), "
-            f"but the data have {survey.book.grid.shape}"
-        )
-    if (tracker.uses_position and survey.position_m is None) or (
-        tracker.uses_wide_beams and not survey.simulation
-    ):
-        raise InputError(
-            f"{name} needs positions or paths that these data lack; leave it out of rivals"
-        )
-
-
-def _result(stages: Stages, made: Model | Tracker, episodes: HeldOut) -> Result:
-    """Tune a tracker unless it comes as a model, and score it."""
-    stages = stages.given(made)
-    if not isinstance(made, Model):
-        made = stages.once("tuned", partial(tuned, made, episodes.validation))
-    figures = stages.once("scored", partial(score, made, episodes))
-    slots = slot_table(episodes.test, figures["row"], figures["records"])
-    return Result(model=made, slots=slots, **figures)
-
-
-def _outcome(
-    job: Job,
-    survey: Survey,
-    splits: Splits,
-    stages: Stages,
-    to_make: dict[str, Callable[[], tuple[Model | Tracker, History]]],
-) -> Outcome:
-    """Make and score each tracker, side by side."""
-
-    @cache
-    def swept(wide: bool) -> tuple[HeldOut, Stages]:
-        episodes = held_out(survey, splits, job.condition, job.scoring, wide)
-        return episodes, stages.given(episodes.validation, episodes.test.rows)
-
-    test, histories = swept(False)[0].test, {}
-
-    def one(name: str) -> Result | None:
-        try:
-            made, histories[name] = to_make[name]()
-        except NotApplicable as reason:
-            if name == job.tracker:
-                raise
-            console.print(f"Leaving out {name}: {reason}.")
-            return None
-        episodes, kept = swept((made.tracker if isinstance(made, Model) else made).uses_wide_beams)
-        result = _result(kept, made, episodes)
-        result.metrics["split"] = "test" if len(splits.test) else "validation"
-        return result
-
-    done = in_parallel({name: partial(one, name) for name in to_make}, "Trackers scored")
-    results = {name: result for name, result in done.items() if result}
-    histories = {name: histories[name] for name in results}
-    return Outcome(
-        job=job, survey=survey, splits=splits, test=test, results=results, histories=histories
-    )
 
 
 def train(job: Job, survey: Survey | None = None, folder: Path | None = None) -> Outcome:
@@ -98,40 +37,102 @@ def train(job: Job, survey: Survey | None = None, folder: Path | None = None) ->
 
 def update(
     job: Job,
-    trackers: dict[str, Tracker],
+    models: Mapping[str, Model],
     earlier: list[Job],
     survey: Survey | None = None,
     folder: Path | None = None,
 ) -> Outcome:
-    """Fine-tune `trackers` on the job's data, replaying that of `earlier` jobs, oldest first."""
+    """Fine-tune `models` on the job's data, replaying that of `earlier` jobs, oldest first.
+
+    A tracker of the job that has no model is fitted from scratch.
+    """
     by_name, stages = recipes(job.tracker_names, job.trackers), Stages(folder)
-    survey, sweeps = survey or load_survey(job), None
-    for source in (*earlier, job):
-        data = survey if source is job else load_survey(source)
-        for name, tracker in trackers.items():
-            if source is job or name == job.tracker:
-                _check_suits(name, tracker, data)
-        splits = split(data, source.data)
-        new = training_sweeps(data, splits, source.condition, source.seed)
-        sweeps = with_replay(new, sweeps) if sweeps else new
-    assert sweeps is not None
-    to_make = {
-        name: partial(fit_once, stages, recipe, sweeps, job.seed, trackers.get(name))
-        for name, recipe in by_name.items()
-    }
-    return _outcome(job, survey, splits, stages, dict(to_make))
+    survey, replayed = survey or load_survey(job), None
+    for name, model in models.items():
+        check_suits(name, model, survey)
+    trained_on = union(model.trained_on for model in models.values())
+    for source in earlier:
+        old = load_survey(source)
+        if job.tracker in models:
+            check_suits(job.tracker, models[job.tracker], old)
+        splits = split(old, source.data)
+        sweeps = training_sweeps(old, splits, source.condition, source.seed)
+        replayed = with_replay(sweeps, replayed) if replayed else sweeps
+        trained_on = union([trained_on, seen_in(old, splits)[0]])
+
+    splits = unseen(survey, split(survey, job.data), trained_on, union([]))
+    parts = folds(splits, job.target_accuracy)
+    swept = [training_sweeps(survey, part, job.condition, job.seed) for part in parts]
+    swept = [with_replay(sweeps, replayed) if replayed else sweeps for sweeps in swept]
+    scorer = Scorer(survey, parts, job.condition, job.scoring, stages)
+    new, tuned_on = seen_in(survey, splits)
+    trained_on = union([trained_on, new])
+
+    def one(name: str) -> tuple[Result, History] | None:
+        start = models[name].tracker if name in models else None
+        try:
+            fitted = [fit_once(stages, by_name[name], sweeps, job.seed, start) for sweeps in swept]
+        except NotApplicable as reason:
+            if name == job.tracker:
+                raise
+            console.print(f"Leaving out {name}: {reason}.")
+            return None
+        model = scorer.tune([tracker for tracker, _ in fitted])
+        return scorer.score(model._replace(trained_on=trained_on, tuned_on=tuned_on)), fitted[0][1]
+
+    done = in_parallel({name: partial(one, name) for name in by_name}, "Trackers scored")
+    return Outcome(
+        job=job,
+        survey=survey,
+        splits=splits,
+        test=scorer.test,
+        results={name: made[0] for name, made in done.items() if made},
+        histories={name: made[1] for name, made in done.items() if made},
+        distance_m=distance_to_training(survey, splits),
+    )
 
 
 def evaluate(
     job: Job,
-    models: dict[str, Model | Tracker],
+    models: Mapping[str, Model | Tracker],
     survey: Survey | None = None,
     splits: Splits | None = None,
     folder: Path | None = None,
+    retune: bool = False,
 ) -> Outcome:
-    """Score trackers on the job's data. A bare tracker is tuned first; a model keeps its knobs."""
+    """Score trackers on the job's data, less any routes that a model has seen.
+
+    A model keeps its knobs, unless `retune` is set. A bare tracker is always tuned.
+    """
     survey = survey or load_survey(job)
     for name, made in models.items():
-        _check_suits(name, made.tracker if isinstance(made, Model) else made, survey)
-    ready: dict[str, Any] = {name: lambda made=made: (made, {}) for name, made in models.items()}
-    return _outcome(job, survey, splits or split(survey, job.data), Stages(folder), ready)
+        check_suits(name, made, survey)
+    known = [made for made in models.values() if isinstance(made, Model)]
+    trained_on = union(model.trained_on for model in known)
+    tuned_on = union(model.tuned_on for model in known if not retune)
+    given = splits or split(survey, job.data)
+    splits = unseen(survey, given, trained_on, tuned_on)
+    if left_out := len(given.scored) - len(splits.scored):
+        console.print(f"Leaving out {left_out} slots, on routes that the model has already seen.")
+    scorer = Scorer(survey, [splits], job.condition, job.scoring, Stages(folder))
+    _, validated = seen_in(survey, splits)
+
+    def one(made: Model | Tracker) -> Result:
+        if isinstance(made, Model) and not retune:
+            return scorer.score(made)
+        tracker = made.tracker if isinstance(made, Model) else made
+        model = scorer.tune([tracker])
+        return scorer.score(model._replace(trained_on=trained_on, tuned_on=validated))
+
+    tasks = {name: partial(one, made) for name, made in models.items()}
+    return Outcome(
+        job=job,
+        survey=survey,
+        splits=splits,
+        test=scorer.test,
+        results=in_parallel(tasks, "Trackers scored"),
+        histories={name: {} for name in models},
+        distance_m=distance_to_training(
+            survey, splits._replace(train=seen_slots(survey, trained_on))
+        ),
+    )

@@ -10,14 +10,13 @@ import numpy as np
 
 from ccjax.base.errors import InputError
 from ccjax.base.files import atomic_write, write_text
-from ccjax.evaluation.tuning import Model
+from ccjax.evaluation.model import Model
 from ccjax.runs.folder import METRICS, writing
 from ccjax.runs.model_file import load_model, save_model
 from ccjax.runs.outcome import Outcome
 from ccjax.runs.run_settings import VERSION, load_job, stored_form
 from ccjax.runs.sample import save_sample
 from ccjax.settings import Job
-from ccjax.survey.splits import distance_to_training
 
 PACKAGES = "ccjax", "jax", "flax", "optax", "numpy", "sionna-rt"
 """Those whose versions can change a run's figures."""
@@ -49,7 +48,7 @@ def write_draft(draft: Path, outcome: Outcome, lineage: list[Job] | None = None)
         "config": stored_form(job) | {"rivals": list(outcome.results)[1:]},
         "lineage": [stored_form(source) for source in lineage or [job]],
         "versions": {"python": platform.python_version()} | versions,
-        "distance_to_training_m": distance_to_training(outcome.survey, outcome.splits),
+        "distance_to_training_m": outcome.distance_m,
         "training": outcome.histories,
     }
     write_text(draft / "run.json", json.dumps(about, indent=1))
@@ -76,4 +75,7 @@ def load_models(folder: str | Path, names: tuple[str, ...] | None = None) -> dic
     for name in names or ():
         if name not in saved:
             raise InputError(f"run={folder}: it has no tracker {name}, only {', '.join(saved)}")
-    return {name: load_model(_model_path(Path(folder), name, saved[0])) for name in names or saved}
+    return {
+        name: load_model(_model_path(Path(folder), name, saved[0]))
+        for name in (saved if names is None else names)
+    }

@@ -22,6 +22,8 @@ PLAUSIBLE_DB = 300.0
 """No meter reads beyond ± this, so such a value is an error code."""
 CARRIER_HZ = 26e9
 """The paper's carrier, which is assumed wherever none is given."""
+TERMINAL_HEIGHT_M = 1.5
+"""Above the ground, as for an outdoor terminal in TR 38.901."""
 PHASE_BITS = 6
 """The usual resolution of an array's phase shifters."""
 
@@ -75,7 +77,7 @@ class Scene(Settings):
     downtilt_deg: Annotated[float, Field(ge=-90, le=90)] = 0.0
     frequency_hz: Annotated[float, Field(ge=1e9, le=100e9)] = CARRIER_HZ
     radius_m: Annotated[float, Field(ge=5, le=1000)] = 130.0
-    height_m: Positive = 1.5
+    height_m: Positive = TERMINAL_HEIGHT_M
     routes: Annotated[int, Field(ge=3, le=100_000)] = 800
     slots: Annotated[int, Field(ge=4, le=100_000)] = 128
     slot_s: Positive = 0.1
@@ -134,6 +136,7 @@ class Condition(Settings):
     position_error_m: NonNegative | None = None
     reading_step_db: NonNegative = 0.0
     blockers: Annotated[int, Field(ge=0, le=64)] = 0
+    vehicle_height_m: Positive = 1.4  # of the blockers; Table 7.6.4.2-5 of TR 38.901
     rotation_deg: Annotated[float, Field(ge=0, le=180)] = 0.0
     posture_compensation: bool = True
     posture_error_deg: NonNegative = 0.0
@@ -160,7 +163,7 @@ class Scoring(Settings):
     target_accuracy: Annotated[float, Field(gt=0, le=1)] = 0.98
     max_rounds: Literal[1, 2] = 2
     feedback_delay: Annotated[int, Field(ge=0, le=16)] = 0
-    tuning_trials: Annotated[int, Field(ge=1, le=1000)] | None = None  # for each knob
+    tuning_trials: Annotated[int, Field(ge=1, le=1000)] | None = None  # the most, for each knob
     all_in: bool = True  # also score uncut routes
     in_service: bool = True  # also score with the table carried from route to route
     probe_share: Annotated[float, Field(gt=0, le=1)] = 1 / 2800  # one symbol in 25 ms

@@ -80,7 +80,7 @@ def scene_survey(settings: Scene, radio: Radio) -> Survey:
     """The survey of a scene, to be swept with `radio`."""
     shipped = _what_is_traced(store.traced_with(SHIPPED)) == _what_is_traced(settings)
     trace = store.read_trace(SHIPPED) if shipped else cached_trace(settings)
-    mount = Mount(settings.frequency_hz, settings.bearing_deg, settings.downtilt_deg)
+    mount = Mount.of(settings)
     simulation = Simulation(store.unpack(trace), mount, radio)
     route, slot = np.divmod(np.arange(len(trace.count)), settings.slots)
     return Survey(

@@ -39,7 +39,7 @@ def test_the_records_add_up_to_the_figures(run):
 
 def test_the_report_stands_alone(run):
     page = (run / "report.html").read_text()
-    assert page.count('src="data:image/png') == len(list((run / "figures").glob("*.pdf"))) == 6
+    assert page.count('src="data:image/png') == len(list((run / "figures").glob("*.pdf"))) == 7
     assert not re.search(r'(src|href)="(?!data:)', page)
     assert r"\%" in (run / "results.tex").read_text()
     assert pd.read_csv(run / "results.csv").tracker.tolist() == ["recurrent", "paper"]

@@ -12,7 +12,7 @@ DATA = SweepArrays(
     top=jnp.asarray(np.argsort(-POWER_DB)[:, :32]),
     position_m=jnp.zeros((5, 2)),
 )
-ROUND = Probes(pair=jnp.array([7, 3, *[-1] * 30]), sweep=jnp.bool(False))
+ROUND = Probes(pair=jnp.array([7, 3, *[-1] * 30]), sweep=jnp.bool(False), named=jnp.full(6, -1))
 
 
 class Environment(chex.TestCase):
@@ -36,7 +36,17 @@ class Environment(chex.TestCase):
         for row in range(5):
             in_flight, answer = self.step(in_flight, row, at_once=row == 0)
             answers.append(answer)
-        chex.assert_trees_all_equal(answers[0].reported, answers[0].measured)
-        assert not answers[1].reported.ok.any() and not answers[2].reported.ok.any()
-        for late, early in ((3, 1), (4, 2)):
-            chex.assert_trees_all_equal(answers[late].reported, answers[early].measured)
+        first_db = [float(answer.reported.power_db[0]) for answer in answers]
+        unheard = [environment.UNHEARD_DB] * 2
+        np.testing.assert_allclose(
+            first_db, [POWER_DB[0, 7], *unheard, *POWER_DB[1:3, 7]], atol=1e-4
+        )
+
+    @chex.variants(with_jit=True, without_jit=True)
+    def test_a_partial_sweep_costs_and_reports_only_the_pairs_named(self):
+        named = np.array([9, 3, 20, 31, -1, -1])
+        probes = ROUND._replace(sweep=jnp.bool(True), named=jnp.asarray(named))
+        _, answer = self.step(environment.start(32, delay=0), 0, probes)
+        read = np.array([9, 20, 31])  # the reading of pair 3 is missing
+        assert answer.probes == 4
+        assert answer.reported.pair.tolist() == [*read[np.argsort(-POWER_DB[0, read])], *[-1] * 29]

@@ -1,7 +1,7 @@
 """Run trackers side by side. One alone keeps about one core busy, as its arrays are small."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextvars import ContextVar
 from threading import Event
@@ -27,7 +27,7 @@ def usable_cores() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
-def in_parallel(tasks: dict[str, Callable[[], T]], label: str) -> dict[str, T]:
+def in_parallel(tasks: Mapping[str, Callable[[], T]], label: str) -> dict[str, T]:
     """The result of each task, in order. JAX compiles and runs without the interpreter's lock."""
     stop = Event()
     pool = ThreadPoolExecutor(

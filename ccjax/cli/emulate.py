@@ -6,7 +6,8 @@ from typing import Annotated, get_args
 from pydantic import Field
 
 from ccjax.cli.command import run_command
-from ccjax.settings import Fault, Job
+from ccjax.cli.unused import because, mention, refuse, unused_by_source
+from ccjax.settings import Fault, Job, Source
 
 
 class Emulation(Job):
@@ -21,6 +22,11 @@ def emulate(given: Emulation) -> None:
     from ccjax.hardware.emulator import check_folder, serve
 
     check_folder(folder := Path(given.out))
+    noise = "reading_error_db", "gain_offset_db", "position_error_m", "reading_step_db"
+    by_the_host = [f"condition.{key}" for key in (*noise, "posture_compensation")]
+    refuse(unused_by_source(given) | because("the rig plays true powers", *by_the_host))
+    others = Job.model_fields.keys() - Source.model_fields.keys() - {"condition", "seed"}
+    mention(because("the emulator only plays the survey", *others))
 
     from ccjax.deploy.beam_table import beam_table
     from ccjax.deploy.emulation import world_of

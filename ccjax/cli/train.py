@@ -2,16 +2,41 @@
 
 from importlib import import_module
 
+from ccjax.cli.unused import Reasons, because, idle_trackers, mention, refuse, unused_by_source
 from ccjax.cli.with_folder import WritesRun, conclude, run_with_folder
 from ccjax.runs.folder import Work
 
 
-def train(given: WritesRun, work: Work) -> str | None:
-    if given.study.name:
-        return import_module(f"ccjax.studies.{given.study.name}").run(given.job, work)
-    from ccjax import experiment
+def _unused_by_study(study: str | None) -> Reasons:
+    own = {"timeliness": "study.codebooks", "field": "study.routes"}
+    reasons = {
+        key: f"it belongs to study.name={name}" for name, key in own.items() if name != study
+    }
+    if study in ("errors", "timeliness"):
+        reasons |= because(
+            "the paper's counting has no closed loop", "max_rounds", "feedback_delay"
+        )
+    return reasons
 
-    return conclude(experiment.train(given.job, folder=work.stages), work)
+
+def _idle_in_study(study: str | None) -> Reasons:
+    if study in (None, "field"):
+        return {}
+    idle = ["rivals", "report", "all_in", "in_service", "probe_share"]
+    idle += [] if study == "change" else ["target_accuracy", "tuning_trials"]
+    return because("this study scores one tracker, in its own way", *idle)
+
+
+def train(given: WritesRun, work: Work) -> str | None:
+    refuse(unused_by_source(given) | _unused_by_study(given.study.name))
+    if given.study.name:
+        shown = import_module(f"ccjax.studies.{given.study.name}").run(given.job, work)
+    else:
+        from ccjax import experiment
+
+        shown = conclude(experiment.train(given.job, folder=work.stages), work)
+    mention(idle_trackers(given, given.tracker_names) | _idle_in_study(given.study.name))
+    return shown
 
 
 def main() -> None:

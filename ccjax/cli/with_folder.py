@@ -46,7 +46,7 @@ def conclude(outcome: "Outcome", work: Work, lineage: list[Job] | None = None) -
     from ccjax.report.tables import print_summary
     from ccjax.run_folder import write_draft
 
-    print_summary(outcome.metrics)
+    print_summary(outcome.metrics, outcome.distance_m)
     write_draft(work.draft, outcome, lineage)
     return "report.html" if outcome.job.report else None
 

@@ -15,8 +15,8 @@ from ccjax.base.errors import InputError
 from ccjax.base.files import atomic_write, write_text
 from ccjax.deploy.flat_step import FlatStep, flat_step
 from ccjax.driver import Driver
-from ccjax.evaluation.tuning import Model, operating_point
-from ccjax.hardware.bundle import CONTROL, INPUTS, OUTPUTS, replacing, write_manifest
+from ccjax.evaluation.model import Model
+from ccjax.hardware.bundle import CONTROL, INPUTS, OUTPUTS, VERSION, replacing, write_manifest
 from ccjax.runs.model_file import save_model
 from ccjax.settings import PLAUSIBLE_DB, Scoring
 from ccjax.survey.sweeps import REPORTED
@@ -28,7 +28,7 @@ NUDGES = 24  # tries to reproduce a tie; a true tie falls either way about as of
 CONVENTIONS = {
     "pairs": "rows of 0-based (tx, rx), as the survey's columns are ordered; -1 where unused",
     "power_db": "against the survey's reference; NaN for a failed reading",
-    "sweep": "measure every pair, and pass the `reported` strongest, strongest first",
+    "sweep": "1: measure every pair; 2: those of `next_sweep`. Pass the `reported` strongest",
     "control": CONTROL,
     "angles": "degrees from boresight: azimuth to the left, elevation up",
     "phases": "to apply at each element, row by row from the bottom, from right to left",
@@ -68,7 +68,7 @@ class _Tap:
 def _agree(got: list[np.ndarray], expected: Any) -> bool:
     """Equal decisions and close states. The order of a round's probes does not matter."""
     got, expected = (
-        [*x[:4], np.unique(x[4], axis=0), x[5]] for x in (got, jax.device_get(expected))
+        [*x[:4], np.unique(x[4], axis=0), *x[5:]] for x in (got, jax.device_get(expected))
     )
     return all(
         a.shape == b.shape and np.allclose(a, b, 1e-3 * (a.dtype.kind == "f"), 1e-3)
@@ -125,9 +125,10 @@ def export_bundle(
         raise InputError(
             f"{type(tracker).__name__} needs positions or wide beams, which a driver does not carry"
         )
-    point = operating_point(model.all_in_curve or model.curve, scoring.target_accuracy)
+    point = model.point(scoring.target_accuracy, all_in=bool(model.all_in_curve))
     flat = flat_step(model, point.setting | scoring.rules)
     about = {
+        "version": VERSION,
         "tracker": type(tracker).__name__.lower(),
         "chart": hashlib.sha256(
             b"".join(np.asarray(x).tobytes() for x in jax.tree.leaves(tracker))
@@ -137,7 +138,13 @@ def export_bundle(
         "plausible_db": PLAUSIBLE_DB,
         "target_accuracy": scoring.target_accuracy,
         "knobs": point.setting | scoring.rules,
-        "validation": {"accuracy": point.accuracy, "probes_per_slot": point.cost},
+        "validation": {
+            "routes": "uncut routes" if model.all_in_curve else "stretches",
+            "accuracy": point.accuracy,
+            "margin": point.accuracy - point.assured,
+            "probes_per_slot": point.cost,
+        },
+        "warning": model.warning(scoring.target_accuracy),
         "conventions": CONVENTIONS,
     }
     with replacing(Path(folder)) as draft:

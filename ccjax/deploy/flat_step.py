@@ -10,7 +10,8 @@ from jaxtyping import Array
 
 from ccjax import environment
 from ccjax.base.indexing import get
-from ccjax.evaluation.tuning import Model
+from ccjax.evaluation.model import Model
+from ccjax.hardware.bundle import Sweep
 from ccjax.trackers import step
 from ccjax.trackers.contract import Tracker
 
@@ -79,8 +80,10 @@ def flat_step(model: Model, setting: dict[str, float]) -> FlatStep:
                 if at == index
             ]
             vectors.append(jnp.concatenate(mine) if mine else jnp.zeros(1, dtype))
-        flags = jnp.stack([probes.sweep, over]).astype(jnp.int32)
-        return *vectors, get(users, probes.pair + 1), jnp.concatenate([flags, served])
+        named = probes.named if len(probes.named) else jnp.full(1, -1, jnp.int32)
+        sweep = probes.sweep * jnp.where(named.max() >= 0, Sweep.PARTIAL, Sweep.FULL)
+        control = jnp.concatenate([jnp.stack([sweep, over]).astype(jnp.int32), served])
+        return *vectors, get(users, probes.pair + 1), control, get(users, named + 1)
 
     def function(*inputs: Array) -> tuple[Array, ...]:
         pairs, power_db, swept = inputs[4:]

@@ -52,7 +52,7 @@ class Episodes:
     @property
     def spans(self) -> tuple[Int[np.ndarray, " episode"], Int[np.ndarray, " episode"]]:
         """The first row and the length of each episode."""
-        start, length = self.sweeps.spans(self.rows & (self.sweeps.covered | self.all_in))
+        start, length = self.sweeps.spans(self.rows & (self.truth.covered | self.all_in))
         return start[length > 1], length[length > 1]
 
     @property
@@ -80,11 +80,12 @@ class Episodes:
     def count(self, tracker: Tracker, settings: Sequence[Setting]) -> Counts:
         """Count hits and probes at each setting."""
         batch, slots = self.batch(settings), self.longest
+        can_score = self.truth.scored
         counts = np.zeros((len(Counts._fields), len(batch.start)))
         for at, records in self._independently(tracker, batch):
             row, counted = self.counted(batch.start[at], batch.length[at], slots)
             loss_db = self.truth.loss_db(row, records.served)
-            scored = counted & self.sweeps.covered[row] & ~np.isnan(loss_db)
+            scored = counted & can_score[row]
             hits, probes = scored & (loss_db <= TOLERANCE_DB), counted * records.probes
             by_slot = Counts(hits=hits, scored=scored, probes=probes, slots=counted)
             counts[:, at] = np.sum(by_slot, axis=-1)
@@ -144,7 +145,7 @@ def held_out(
 
     def episodes(name: str, part: Int[np.ndarray, " slot"]) -> Episodes:
         rows = np.isin(slots, part)
-        if not rows[sweeps.steps()].any():
+        if not (sweeps.spans(rows & truth.scored)[1] > 1).any():
             raise InputError(
                 f"{survey.name}: the {name} routes have no two slots in a row with a signal"
             )

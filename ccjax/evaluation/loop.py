@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 from ccjax import environment
 from ccjax.base.parallel import stop_if_cancelled
 from ccjax.base.trees import AnyArray, repeat, take
-from ccjax.environment import UNHEARD_DB, Answer, Probes, Readings
+from ccjax.environment import Answer, Probes, Readings
 from ccjax.survey.sweeps import SweepArrays
 from ccjax.trackers import step
 from ccjax.trackers.contract import Tracker
@@ -40,6 +40,7 @@ class Records(NamedTuple):
     probes: Int[AnyArray, "*slot"]
     rounds: Int[AnyArray, "*slot"]  # not counting a sweep
     swept: Bool[AnyArray, "*slot"]
+    partial: Bool[AnyArray, "*slot"]  # the sweep was not of every pair
     candidates: Int[AnyArray, "*slot 2 width"]  # the pairs of each round
     info: dict[str, Any]
 
@@ -58,6 +59,7 @@ def _begin(tracker: Tracker, episode: Batch, site: Any, slots: int, delay: int) 
         probes=zero,
         rounds=zero,
         swept=jnp.bool(False),
+        partial=jnp.bool(False),
         candidates=jnp.full((2, tracker.width), -1, jnp.int32),
         info=tracker.info(state.memory),
     )
@@ -81,6 +83,7 @@ def _record(
         probes=records.probes.at[at].add(answer.probes),
         rounds=records.rounds.at[at].add(~probes.sweep & (answer.probes > 0)),
         swept=records.swept.at[at].set(probes.sweep),
+        partial=records.partial.at[at].set((probes.named >= 0).any()),
         candidates=records.candidates.at[at, jnp.where(probes.sweep, 2, turn)].set(probes.pair),
         info=jax.tree.map(lambda all_, one: all_.at[opening].set(one), records.info, info),
     )
@@ -96,16 +99,12 @@ def _round(tracker: Tracker, data: SweepArrays, episode: Batch, carry: _Carry) -
     at_once = episode.opens_with_sweep & (slot == 0)
     in_flight, answer = environment.step(data, in_flight, row, probes, tracker.grid.pairs, at_once)
     state, decided = step.observe(tracker, episode.knobs, state, answer.reported)
-    served = state.link.last_pair
-    if len(in_flight.swept):
-        pair, power_db = step.strongest(tracker, answer.measured)
-        served = jnp.where(power_db > UNHEARD_DB, pair, served)
     at = jnp.where(running, slot, len(records.served))
     return _Carry(
         state=state,
         slot=slot + (decided.over & running),
         in_flight=in_flight,
-        records=_record(records, at, turn, probes, answer, served, info),
+        records=_record(records, at, turn, probes, answer, state.link.last_pair, info),
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from ccjax.evaluation.episodes import Episodes
+from ccjax.evaluation.intervals import share_interval
 from ccjax.evaluation.loop import Records
 from ccjax.radio.beams import Grid
 from ccjax.trackers.charted import past
@@ -58,13 +59,14 @@ def open_loop(
 ) -> dict[str, Any]:
     """Sums over some episodes, with the previous best pair given. E_pd and N_s go along SHARES."""
     best, (start, length) = episodes.truth.best, episodes.spans
-    served, dwell = past(episodes.sweeps, best, tracker.history)
+    served, dwell = past(episodes.sweeps, episodes.truth.scored, best, tracker.history)
     row, counted = episodes.counted(start, length, episodes.longest)
-    row = row[counted & episodes.sweeps.usable[row] & episodes.sweeps.usable[row - 1]]
+    row = row[counted & episodes.truth.scored[row] & episodes.truth.scored[row - 1]]
     knobs, parts = {"delta": delta, "neighbours": neighbours}, []
     for at in np.resize(row, (-(-len(row) // CHUNK), CHUNK)):
         parts.append(_sets(tracker, knobs, served[at - 1], dwell[at - 1], best[at]))
     place, counts = jax.tree.map(lambda *x: np.concatenate(x)[: len(row)], *parts)
+    _, first = np.unique(episodes.sweeps.route[row], return_index=True)
     misplaced = np.not_equal(
         _sides(tracker.grid, place.located), _sides(tracker.grid, best[row - 1])
     )
@@ -74,6 +76,7 @@ def open_loop(
         "E_ps": int(misplaced.sum()),
         "E_pd": counts[:, 0].sum(axis=0),
         "N_s": counts[:, 1].sum(axis=0),
+        "by_route": (np.add.reduceat(counts, first)[:, 0].T, np.diff(np.r_[first, len(row)])),
         "zeta": int(place.searched.sum()),
         "reconstruction_error": float(place.error.mean()),
     }
@@ -102,7 +105,10 @@ def errors(
     knobs, index = min(itertools.product(tried, range(len(SHARES))), key=rank)
     sums = open_loop(tracker, test, *knobs)
     sums |= {name: int(sums[name][index]) for name in ("E_pd", "N_s")}
-    count = sums["slots"] * (1 if summed else sums["sides"])
+    each = 1 if summed else sums["sides"]
+    count, (misses, slots) = sums["slots"] * each, sums.pop("by_route")
+    ends = share_interval((slots * each - misses[index]).clip(0) / each, 1.0 * slots)
+    sums["accuracy_interval"] = [float(end) for end in ends]
     rates = {"positioning_error": sums["E_ps"] / count, "prediction_error": sums["E_pd"] / count}
     return _reading(sums["E_pd"], sums["N_s"], count) | rates | sums
 

@@ -6,20 +6,30 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
 from ccjax.base.errors import InputError
 from ccjax.base.files import write_text
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
 FILES = "step.onnx", "start.safetensors", "replay.safetensors", "model.safetensors", "beams.csv"
 # The step's state: two vectors for the link, and two for the site.
 STATE = "floats", "ints", "table_floats", "table_ints"
 INPUTS = (*STATE, "pairs", "power_db", "swept")
-OUTPUTS = (*(f"next_{name}" for name in STATE), "next_pairs", "control")
+OUTPUTS = (*(f"next_{name}" for name in STATE), "next_pairs", "control", "next_sweep")
+"""Version 1 lacks the last, which is the pairs of a partial sweep."""
 CONTROL = "sweep", "over", "served_tx", "served_rx"  # the entries of the output `control`
+
+
+class Sweep(IntEnum):
+    """The values of `control[0]`."""
+
+    NONE = 0
+    FULL = 1
+    PARTIAL = 2
 
 
 def _digest(content: bytes) -> str:
@@ -35,7 +45,7 @@ def _seal(manifest: dict[str, Any]) -> str:
 def write_manifest(folder: Path, about: dict[str, Any]) -> None:
     """Describe the files in `folder`, with a checksum for each and one for the description."""
     sums = {name: _digest((folder / name).read_bytes()) for name in FILES}
-    manifest = json.loads(json.dumps({"version": VERSION, **about, "sha256": sums}))
+    manifest = json.loads(json.dumps({**about, "sha256": sums}))
     write_text(folder / MANIFEST, json.dumps(manifest | {"seal": _seal(manifest)}, indent=1))
 
 

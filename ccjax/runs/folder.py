@@ -18,7 +18,8 @@ WORK = "unfinished-run"  # named so that a listing of the folder says what state
 PUBLISHING = "publishing"  # in WORK, from when the files in the folder begin to be replaced
 METRICS = "metrics.json"
 _FIGURES = (
-    "accuracy_against_probes map_and_chart route_* loss_cdf training change field scene timeliness"
+    "accuracy_against_probes map_and_chart route_* loss_cdf training tuning "
+    "change field scene timeliness"
 )
 RUN_FILES = (
     METRICS,

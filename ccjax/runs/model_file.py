@@ -6,7 +6,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from ccjax.base.errors import InputError
-from ccjax.evaluation.tuning import Model
+from ccjax.evaluation.model import Model
 from ccjax.runs.migrations import model_from_1
 from ccjax.runs.outline import decode, encode, read_outline, write_outline
 

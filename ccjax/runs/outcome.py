@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
     test: Episodes
     results: dict[str, Result]
     histories: dict[str, History]
+    distance_m: dict[str, float] | None  # from the scored slots to those that were trained on
 
     @property
     def metrics(self) -> dict[str, dict[str, Any]]:

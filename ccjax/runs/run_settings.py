@@ -63,3 +63,8 @@ def load_job(folder: str | Path) -> Job:
 def load_lineage(folder: str | Path) -> list[Job]:
     """The jobs whose sweeps a run's models have learnt from, oldest first."""
     return [checked(Job, config) for config in _read(folder, "lineage")]
+
+
+def load_histories(folder: str | Path) -> dict[str, dict[str, list[float]]]:
+    """Each tracker's training curves."""
+    return _read(folder, "training")

@@ -4,8 +4,10 @@ A tag never changes. A file can reach nothing in ccjax that is not listed here.
 """
 
 CLASSES = {
-    "model": "ccjax.evaluation.tuning.Model",
-    "point": "ccjax.evaluation.tuning.Point",
+    "model": "ccjax.evaluation.model.Model",
+    "point": "ccjax.evaluation.points.Point",
+    "progress": "ccjax.evaluation.search.Progress",
+    "support": "ccjax.evaluation.support.Support",
     "records": "ccjax.evaluation.loop.Records",
     "grid": "ccjax.radio.beams.Grid",
     "beam_book": "ccjax.radio.beams.BeamBook",
@@ -14,6 +16,7 @@ CLASSES = {
     "chart": "ccjax.chart.autoencoder.Chart",
     "vector": "ccjax.chart.features.Vector",
     "moment": "ccjax.chart.features.Moment",
+    "search": "ccjax.trackers.search.Search",
     "recurrent": "ccjax.trackers.recurrent.tracker.Recurrent",
     "paper": "ccjax.trackers.paper.Paper",
     "bfs": "ccjax.trackers.rivals.bfs.Bfs",

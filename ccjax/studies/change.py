@@ -16,7 +16,8 @@ from ccjax.evaluation.curve import accuracy_within, best_points, probes_at
 from ccjax.evaluation.drift import drift_scores
 from ccjax.evaluation.episodes import Episodes, HeldOut
 from ccjax.evaluation.metrics import slot_table
-from ccjax.evaluation.tuning import Point, operating_point, tune
+from ccjax.evaluation.points import Point, operating_point
+from ccjax.evaluation.tuning import tune
 from ccjax.report import style
 from ccjax.report.text import percent, print_table, probes
 from ccjax.run_folder import save_metrics
@@ -45,11 +46,11 @@ class Way(NamedTuple):
 
 def _parts(before: Episodes, after: Episodes) -> dict[str, np.ndarray]:
     """Test rows, in pieces of PIECE slots. One has changed if its coverage or a best pair has."""
-    row, covered = np.arange(len(after.rows)), before.sweeps.covered
+    row, covered = np.arange(len(after.rows)), before.truth.covered
     spoilt = covered & (after.truth.loss_db(row, before.truth.best) > TOLERANCE_DB)
-    changed = np.isin(row // PIECE, row[spoilt | (covered != after.sweeps.covered)] // PIECE)
+    changed = np.isin(row // PIECE, row[spoilt | (covered != after.truth.covered)] // PIECE)
     parts = dict(zip(PARTS, (after.rows, after.rows & changed, after.rows & ~changed), strict=True))
-    if not all((rows & after.sweeps.covered).any() for rows in parts.values()):
+    if not all((rows & after.truth.covered).any() for rows in parts.values()):
         raise InputError("scene.obstacles: they should change some of the test slots, and not all")
     return parts
 
@@ -128,14 +129,14 @@ def run(job: Job, work: Work) -> str:
     parts = _parts(old.test, new.test)
     frozen, _ = fit_once(stages, recipe, old_sweeps, job.seed)
     stages = stages.given(frozen, recipe.config, sweeps, old.validation, new.validation, parts)
-    curve = stages.once("frozen", partial(tune, frozen, old.validation))
+    curve, _ = stages.once("frozen", partial(tune, [(frozen, old.validation)]))
     point = operating_point(curve, job.target_accuracy)
     site = None if frozen.new_site() is None else new.validation.site_after(frozen, point.setting)
     ways = {"frozen": Way(frozen, curve), "table": Way(frozen, curve, site=site)}
     for name, start in (("fine_tuned", frozen), ("retrained", None)):
         train = partial(_trained, recipe, sweeps, job.seed, start)
         tracker, seconds = stages.once(name, train, resume=False)  # or the time would be wrong
-        curve = stages.once(f"{name}-tuned", partial(tune, tracker, new.validation))
+        curve, _ = stages.once(f"{name}-tuned", partial(tune, [(tracker, new.validation)]))
         ways[name] = Way(tracker, curve, training_s=seconds)
     metrics = stages.once("compared", partial(_compare, ways, point, old, new.test, parts))
     save_metrics(work.draft, metrics)

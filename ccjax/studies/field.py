@@ -29,7 +29,10 @@ def mixed_routes(outcome: Outcome, count: int) -> list[int]:
     """Test routes with coverage throughout, those nearest to half line of sight first."""
     sweeps, sight = outcome.test.sweeps, outcome.survey.line_of_sight
     slots = pd.DataFrame(
-        {"covered": sweeps.covered, "sight": 0.5 if sight is None else sight[sweeps.slot]}
+        {
+            "covered": outcome.test.truth.covered,
+            "sight": 0.5 if sight is None else sight[sweeps.slot],
+        }
     )
     routes = (
         slots[outcome.test.rows]
@@ -62,7 +65,9 @@ def emulated(folder: Path, world: World, beams_csv: str) -> Iterator[Path]:
 def _draw(route: pd.DataFrame) -> Figure:
     figure, (power, turn) = style.panels(2, 1, (7.5, 4.4), sharex=True, height_ratios=(3, 1))
     power.plot(route.slot, route.best_dbm, "k-", lw=1, label="best pair")
-    power.plot(route.slot, route.served_dbm, ".", c=style.colour("recurrent"), label="tracked")
+    power.plot(
+        route.slot, route.served_dbm, ".", c=style.look("recurrent")["color"], label="tracked"
+    )
     shade = {"transform": power.get_xaxis_transform(), "step": "mid", "color": "0.9", "zorder": 0}
     power.fill_between(route.slot, 1 - route.line_of_sight, label="no line of sight", **shade)
     power.set_ylabel("Received power (dBm)")

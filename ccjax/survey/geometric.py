@@ -45,7 +45,7 @@ def geometric_survey(scene: Scene, model: Geometric, radio: Radio) -> Survey:
             jax.device_get(paths_at(key, model, scene.frequency_hz, offset_m[at], time_s[at]))
         )
     paths, sight = jax.tree.map(lambda *x: np.concatenate(x)[: len(slot)], *chunks)
-    mount = Mount(scene.frequency_hz, scene.bearing_deg, scene.downtilt_deg)
+    mount = Mount.of(scene)
     simulation, site_m = Simulation(paths, mount, radio), np.array(scene.site_m)
     route = slot // scene.slots
     return Survey(

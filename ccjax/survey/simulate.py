@@ -35,8 +35,8 @@ def disturbances(survey: Survey, condition: Condition, seed: int) -> list[np.nda
         yaw = np.deg2rad(condition.rotation_deg) * motion.sway(rng, time_s[at])
         # A sway has a standard deviation of one half.
         error = np.deg2rad(condition.posture_error_deg) * 2 * motion.sway(rng, time_s[at])
-        scene = paths.arrival[at], time_s[at], position[at], wavelength_m
-        left = motion.blockage(rng, condition.blockers, *scene)
+        route_of = paths.take(at), time_s[at], position[at], mount.height_m, wavelength_m
+        left = motion.blockage(rng, condition.blockers, condition.vehicle_height_m, *route_of)
         routes.append((left, yaw + error, yaw * condition.posture_compensation, offset_db))
     return [np.concatenate(field) for field in zip(*routes, strict=True)]
 

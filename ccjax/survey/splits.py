@@ -71,6 +71,14 @@ def split(survey: Survey, data: Data) -> Splits:
     )
 
 
+def all_as_test(survey: Survey) -> Splits:
+    """Every route is a test route. They stand in for validation too, where nothing is tuned."""
+    every = np.arange(survey.slots)
+    return Splits(
+        train=every[:0], validation=every, test=every, route=_routes_to_split(survey.route)
+    )
+
+
 def distance_to_training(survey: Survey, splits: Splits) -> dict[str, float] | None:
     """How far the scored slots lie from the nearest training slot, in metres."""
     if survey.position_m is None or not len(splits.train):

@@ -8,7 +8,7 @@ import numpy as np
 from ccjax.base.errors import InputError
 from ccjax.radio.beams import BeamBook, dft_side
 from ccjax.radio.paths import Paths
-from ccjax.settings import CARRIER_HZ, Radio
+from ccjax.settings import CARRIER_HZ, TERMINAL_HEIGHT_M, Radio, Scene
 
 MAX_PAIRS = 2**16  # sixteen times the paper's largest codebook
 MAX_READINGS = 2**31 - 1  # JAX indexes with 32 bits
@@ -20,6 +20,11 @@ class Mount(NamedTuple):
     frequency_hz: float = CARRIER_HZ
     bearing_deg: float = 0.0
     downtilt_deg: float = 0.0
+    height_m: float = TERMINAL_HEIGHT_M  # of the terminal, above the ground
+
+    @classmethod
+    def of(cls, scene: Scene) -> "Mount":
+        return cls(**{name: getattr(scene, name) for name in cls._fields})
 
 
 class Simulation(NamedTuple):

@@ -21,6 +21,11 @@ REPORTED = 32
 """A tracker is told this many of a full sweep's readings: the strongest."""
 MISSING = -(2**15)  # a stored reading that failed
 STEP_DB = 0.01  # of stored readings: 16 bits then span ±327 dB
+# A sweep near outage is mostly noise, so its mean in dB gives the noise floor whatever the gain.
+NOISE_OVER_MEAN_DB = 2.507  # for Rayleigh noise: 10 γ / ln 10, with Euler's γ
+GAIN_DOUBT_DB = (
+    9.0  # over the radio's stated noise, a higher mean is signal: 3 σ of the gain offset
+)
 FEWEST_STEPS = 20  # from one usable slot to the next, which is all that a tracker learns from
 
 
@@ -45,7 +50,7 @@ class Sweeps:
     data: SweepArrays
     slot: np.ndarray  # [row]: its number in the survey
     route: np.ndarray  # [row]
-    covered: np.ndarray  # [row]
+    covered: np.ndarray  # [row]: whether it seems to have coverage, by its own readings
     position_m: np.ndarray | None  # [row, 2] as surveyed
     position_error_m: float
     simulated: bool
@@ -98,13 +103,19 @@ class Truth(NamedTuple):
 
     loss: np.ndarray  # [row, pair] under the best pair, in STEP_DB, rounded up
     best: np.ndarray  # [row]
-    best_db: np.ndarray  # [row]
+    best_db: np.ndarray  # [row]: -inf if the whole sweep is missing
+    covered: np.ndarray  # [row]
     noise_db: float | None
 
+    @property
+    def scored(self) -> np.ndarray:
+        """The rows that accuracy is over."""
+        return self.covered & np.isfinite(self.best_db)
+
     def loss_db(self, row: np.ndarray, pair: np.ndarray) -> np.ndarray:
-        """How far each pair is under the best. NaN if its power was not recorded."""
+        """How far each pair is under the best. Infinite for no pair, or one without a record."""
         stored = self.loss[row, pair]
-        return np.where(pair < 0, 99.0, np.where(stored == MISSING, np.nan, stored / 100))
+        return np.where((pair < 0) | (stored == MISSING), np.inf, stored / 100)
 
 
 def _recorded(survey: Survey, slots: np.ndarray) -> Iterator[tuple[Array, Array]]:
@@ -130,7 +141,8 @@ def _digest(true_db: Array, reading_db: Array, truth: bool) -> tuple[Array, ...]
     known_db = jnp.nan_to_num(true_db, nan=-jnp.inf, neginf=-jnp.inf)
     best_db = known_db.max(axis=1)
     loss = _stored(jnp.ceil((best_db[:, None] - true_db) / STEP_DB - 0.005))
-    return reading, top, best_db, known_db.argmax(axis=1), loss[:, : pairs * truth]
+    heard_db = level[:, 0] * STEP_DB, reading_db[:, :pairs].mean(axis=1)
+    return reading, top, *heard_db, best_db, known_db.argmax(axis=1), loss[:, : pairs * truth]
 
 
 def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -169,10 +181,12 @@ def take_sweeps(
         for array, part in zip(arrays, parts, strict=True):
             array[first : first + len(part)] = part
         first += len(parts[0])
-    reading, top, best_db, best, loss = arrays
-    covered = (
-        np.full(len(slots), True) if noise_db is None else best_db >= noise_db + COVERAGE_SNR_DB
-    )
+    reading, top, peak_db, mean_db, best_db, best, loss = arrays
+    covered = seems_covered = np.full(len(slots), True)
+    if noise_db is not None:
+        covered = best_db >= noise_db + COVERAGE_SNR_DB
+        floor_db = np.minimum(mean_db + NOISE_OVER_MEAN_DB, noise_db + GAIN_DOUBT_DB)
+        seems_covered = peak_db >= floor_db + COVERAGE_SNR_DB
     position = None if survey.position_m is None else survey.position_m[slots, :2].astype("f4")
     error_m = condition.position_error_m or 0.0
     told = np.random.default_rng(seed).normal(0, error_m, (survey.slots, 2))[slots].astype("f4")
@@ -183,12 +197,12 @@ def take_sweeps(
         data=SweepArrays(**jax.device_put(arrays_by_name, may_alias=True)),
         slot=slots,
         route=(survey.route if route is None else route)[slots],
-        covered=covered,
+        covered=seems_covered,
         position_m=position,
         position_error_m=error_m,
         simulated=simulation is not None,
     )
-    return sweeps, Truth(loss=loss, best=best, best_db=best_db, noise_db=noise_db)
+    return sweeps, Truth(loss=loss, best=best, best_db=best_db, covered=covered, noise_db=noise_db)
 
 
 def training_sweeps(survey: Survey, splits: Splits, condition: Condition, seed: int) -> Sweeps:
@@ -204,7 +218,7 @@ def training_sweeps(survey: Survey, splits: Splits, condition: Condition, seed: 
 
 def _refuse_simulated_conditions(condition: Condition) -> None:
     for key, value in condition.model_dump(exclude={"position_error_m"}).items():
-        if value and key != "posture_compensation":
+        if value != getattr(Condition().resolved(simulated=False), key):
             raise InputError(
-                f"condition.{key}: nothing is added to measured data, so it should be 0"
+                f"condition.{key}: nothing is added to measured data, so it cannot be set"
             )

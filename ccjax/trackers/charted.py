@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import struct
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from ccjax.chart.autoencoder import Chart, new_chart, pca_chart, train_chart
 from ccjax.chart.features import Vector, pair_angles
@@ -46,10 +46,10 @@ def remember(
 
 
 def past(
-    sweeps: Sweeps, best: Int[np.ndarray, " row"], history: int
+    sweeps: Sweeps, usable: Bool[np.ndarray, " row"], best: Int[np.ndarray, " row"], history: int
 ) -> tuple[Int[np.ndarray, "row history"], Int[np.ndarray, " row"]]:
     """Each row's history and dwell, had `best` been served throughout."""
-    row, first = np.arange(len(best)), sweeps.around(sweeps.usable)[0]
+    row, first = np.arange(len(best)), sweeps.around(usable)[0]
     start, length = runs(first * (sweeps.grid.pairs + 1) + best)
     served = best[np.maximum(row[:, None] - np.arange(history), first[:, None])]
     return served, row - np.repeat(start, length)
@@ -59,7 +59,7 @@ def inputs(
     sweeps: Sweeps, features: Vector, angles: Float[ArrayLike, "pair 4"]
 ) -> Float[Array, "row feature"]:
     """x of each row, had the strongest pair of each sweep been served."""
-    served, dwell = past(sweeps, sweeps.best, features.window + features.delay)
+    served, dwell = past(sweeps, sweeps.usable, sweeps.best, features.window + features.delay)
     return jax.jit(jax.vmap(features.__call__))(np.asarray(angles)[served], dwell)
 
 

@@ -12,11 +12,10 @@ from ccjax.environment import UNHEARD_DB as UNHEARD_DB
 from ccjax.environment import Readings
 from ccjax.radio.beams import Grid
 from ccjax.survey.sweeps import REPORTED, Sweeps
+from ccjax.trackers.search import Search, fit_search, outage_limit
 
 NEVER = 1e6
 """As a threshold or a period, a value that is never reached."""
-FEWEST_DARK_SWEEPS = 20
-"""With fewer sweeps in outage than this, a survey says too little of what noise looks like."""
 
 Knobs = dict[str, Real[AnyArray, ""]]
 """The hyperparameters of a run: a value from each ladder, `max_rounds` and `feedback_delay`."""
@@ -45,7 +44,7 @@ class Verdict(NamedTuple):
     """What a tracker asks for after a round. The step grants what the rules allow."""
 
     again: Bool[ArrayLike, ""] = False  # a second round
-    sweep: Bool[ArrayLike, ""] = False  # a full sweep, if no second round follows
+    sweep: Bool[ArrayLike, ""] = False  # a sweep, partial or full, if no second round follows
     sweep_next: Bool[ArrayLike, ""] = False  # a full sweep to open the next slot, if this one ends
 
 
@@ -76,6 +75,7 @@ class Tracker(struct.PyTreeNode):
 
     grid: Grid = struct.field(pytree_node=False)
     outage_db: Float[Array, ""]  # a sweep whose reported readings span less found only noise
+    search: Search | None = struct.field(default=None, kw_only=True)  # without it, sweeps are full
     site: Any = struct.field(default=None, kw_only=True)
 
     width: ClassVar[int] = REPORTED  # the most probes in a round; at least REPORTED
@@ -105,6 +105,17 @@ class Tracker(struct.PyTreeNode):
     def observe(self, knobs: Knobs, link: Link, memory: Any, seen: Readings) -> tuple[Any, Verdict]:
         """The new memory and what to do next. `link` already takes account of `seen`."""
         return memory, Verdict(sweep=recovery_due(knobs, link))
+
+    def partial_sweep(
+        self, knobs: Knobs, link: Link, memory: Any, sweeps: Int[Array, ""]
+    ) -> Int[Array, " named"]:
+        """The pairs of the link's next sweep, padded with -1. If there are none, it is full.
+
+        `sweeps` counts the partial ones before it. By default they are the site's likeliest pairs.
+        """
+        if self.search is None or "sweep_size" not in knobs:
+            return jnp.zeros(0, jnp.int32)
+        return self.search.sweep(knobs["sweep_size"], sweeps)
 
     def learn(self, link: Link, memory: Any, seen: Readings) -> Any:
         """The site state after a round. It is given what `observe` is given."""
@@ -148,13 +159,7 @@ def second_look(knobs: Knobs, link: Link) -> Verdict:
 
 
 def basics(sweeps: Sweeps) -> dict[str, Any]:
-    """The fields that every tracker has, from its training sweeps.
-
-    `outage_db` is a span that nine in ten sweeps in outage stay under. Without enough of those,
-    it is somewhat less than the span of any sweep.
-    """
+    """The fields that every tracker has, from its training sweeps."""
     top_db = sweeps.power_db(np.arange(len(sweeps.slot))[:, None], np.asarray(sweeps.data.top))
-    span_db = top_db[:, 0] - np.fmin.reduce(top_db, axis=1)
-    dark = span_db[~sweeps.covered]
-    limit = np.quantile(dark, 0.9) if len(dark) >= FEWEST_DARK_SWEEPS else 0.8 * np.nanmin(span_db)
-    return {"grid": sweeps.grid, "outage_db": jnp.float32(limit)}
+    limit = outage_limit(top_db[:, 0] - np.fmin.reduce(top_db, axis=1), ~sweeps.covered)
+    return {"grid": sweeps.grid, "outage_db": jnp.float32(limit), "search": fit_search(sweeps)}

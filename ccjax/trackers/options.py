@@ -27,10 +27,12 @@ class PaperOptions(ChartOptions):
     """`sets`: probe the likeliest pairs, or the product of each side's likeliest beams (eq. 8).
 
     `next_input`: chart the served pair, or the pair nearest to the decoder's output for it.
+    `recovery`: tune partial sweeps and background probes, or sweep every pair as the paper does.
     """
 
     sets: Literal["joint", "per_side"] = "joint"
     next_input: Literal["served", "decoder"] = "served"
+    recovery: Literal["partial", "full"] = "partial"
 
 
 class Augmentation(Settings):

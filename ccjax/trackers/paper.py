@@ -185,6 +185,7 @@ def fit(
     """Train the chart and build its table."""
     charting = fit_chart(sweeps, seed, options, start)
     fields = basics(sweeps) | charting.fields | tabulate(sweeps, charting.points, seed)
+    fields |= {"search": None} if options.recovery == "full" else {}
     return Paper(**fields, sets=options.sets, next_input=options.next_input), charting.history
 
 

@@ -13,12 +13,17 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from ccjax.base.indexing import get
 from ccjax.base.trees import choose
 from ccjax.environment import UNHEARD_DB, Probes, Readings
-from ccjax.trackers.contract import Knobs, Ladders, Link, Tracker, Verdict
+from ccjax.trackers.contract import NEVER, Knobs, Ladders, Link, Tracker, Verdict
+from ccjax.trackers.search import RATES
 
 BACK_OFF: Ladders = {"patience": (64, 32, 16, 8, 4, 2, 1, 0)}
 """The longest pause, in slots, between sweeps that find only noise."""
+ESCALATION: Ladders = {"escalation": (64, 32, 16, 8, 4, 2, 1)}
+"""How many partial sweeps in a row may find only noise, before a full one is made."""
+USUAL_ESCALATION = 8  # where it is not tuned: outage then costs about three partial sweeps' worth
 LONGEST_HOLD = 8  # slots; after that, a pair that cannot be read is given up for one that can
 HOLD_MARGIN_DB = 1.0  # a pair that reads this close to the held one is as good, and is served
+LONGEST_WAIT = 64  # slots between sweeps while all readings fail; the wait doubles up to this
 WAKE_DB = 2.0  # a probe this far over a dark sweep's peak is signal, and ends the pause
 FADE_DB = 0.5  # a slot: how fast `peak_db` fades, for a tracker without the knob `fade_db`
 
@@ -39,7 +44,11 @@ class State(NamedTuple):
     link: Link
     memory: Any
     site: Any
-    sweep: Bool[Array, ""]  # a full sweep is wanted next
+    sweep: Bool[Array, ""]  # a sweep comes next
+    full: Bool[Array, ""]  # and it is of every pair
+    named: Int[Array, ""]  # the pairs of the last sweep if it was partial, or 0
+    partials: Int[Array, ""]  # partial sweeps so far
+    fruitless: Int[Array, ""]  # how many of the latest ones found only noise
     awaited: Int[Array, ""]  # sweeps whose reports have yet to arrive
     probed: Int[Array, " width"]  # this slot's previous round
     blind: Bool[Array, ""]  # in this slot, the reading of the likeliest or the served pair failed
@@ -52,6 +61,23 @@ class Info(NamedTuple):
 
     transition: Int[Array, ""]
     over: Bool[Array, ""]  # the slot has ended, and `link.last_pair` is served
+
+
+def ladders(tracker: Tracker, outages: bool) -> Ladders:
+    """A tracker's own knobs, and those of the step around it.
+
+    `sweep_size` is the pairs of a sweep. `background` probes a slot go round the `rotation`
+    likeliest pairs. Backing off is tuned only for routes that have `outages`.
+    """
+    shared: Ladders = dict(BACK_OFF) if outages else {"patience": (0,)}
+    if search := tracker.search:
+        shared |= {
+            "sweep_size": (*search.sizes, NEVER),
+            "background": RATES,
+            "rotation": search.sizes,
+        }
+        shared |= ESCALATION if outages else {}
+    return shared | tracker.ladders()
 
 
 def new_link() -> Link:
@@ -76,13 +102,17 @@ def new_link() -> Link:
 def start(tracker: Tracker, sweep: Bool[ArrayLike, ""] = False, site: Any = None) -> State:
     """A new link at a `site` that is known from earlier service, or else at a new one.
 
-    With `sweep` it opens with one, however the tracker would acquire.
+    With `sweep` it opens with a full one, however the tracker would acquire.
     """
     return State(
         link=new_link(),
         memory=tracker.start(),
         site=tracker.new_site() if site is None else site,
         sweep=jnp.asarray(sweep) | tracker.acquires_by_sweep,
+        full=jnp.asarray(sweep),
+        named=jnp.int32(0),
+        partials=jnp.int32(0),
+        fruitless=jnp.int32(0),
         awaited=jnp.int32(0),
         probed=jnp.full(tracker.width, -1, jnp.int32),
         blind=jnp.bool(False),
@@ -95,21 +125,43 @@ def _at_site(tracker: Tracker, state: State) -> Tracker:
     return tracker if state.site is None else tracker.replace(site=state.site)
 
 
+def _with_background(
+    tracker: Tracker, knobs: Knobs, link: Link, pair: Int[Array, " width"]
+) -> Int[Array, " width"]:
+    """A first round with the slot's background probes in its last places, where those are free."""
+    if tracker.search is None or "background" not in knobs:
+        return pair
+    extra = tracker.search.background(knobs["background"], knobs["rotation"], link.slot)
+    extra = jnp.where((link.round > 0) | (extra[:, None] == pair).any(axis=1), -1, extra)
+    last = pair[-len(extra) :]
+    return jnp.concatenate([pair[: -len(extra)], jnp.where(last < 0, extra[::-1], last)])
+
+
 def propose(
     tracker: Tracker, knobs: Knobs, state: State, position_m: Float[Array, "2"]
 ) -> tuple[State, Probes]:
     """The next probes. A first round is never empty, and a second repeats nothing."""
-    link = state.link
+    tracker, link = _at_site(tracker, state), state.link
     position_m = position_m if tracker.uses_position else jnp.zeros(2)
-    memory, pair = _at_site(tracker, state).propose(knobs, link, state.memory, position_m)
+    memory, pair = tracker.propose(knobs, link, state.memory, position_m)
     pair = jnp.concatenate([pair.astype(jnp.int32), np.full(tracker.width - len(pair), -1, "i4")])
     pair = jnp.where((pair[:, None] == state.probed).any(axis=1), -1, pair)
     nothing = (link.round == 0) & (pair.max() < 0)
     pair = jnp.where(nothing & (jnp.arange(tracker.width) == 0), link.last_pair, pair)
-    # A sweep whose report is still on its way is not repeated, if there is a round to do instead.
-    sweep = (nothing & (link.last_pair < 0)) | (state.sweep & (state.awaited == 0))
-    state = state._replace(memory=memory, awaited=state.awaited + sweep)
-    return state, Probes(pair=pair, sweep=sweep)
+    sweep = state.sweep | (nothing & (link.last_pair < 0))
+    named = tracker.partial_sweep(knobs, link, memory, state.partials).astype(jnp.int32)
+    full = state.full | (state.fruitless >= knobs.get("escalation", USUAL_ESCALATION))
+    named = jnp.where(sweep & ~full, named, -1)
+    count = (named >= 0).sum(dtype=jnp.int32)
+    state = state._replace(
+        memory=memory,
+        named=jnp.where(sweep, count, state.named),
+        partials=state.partials + (count > 0),
+        awaited=state.awaited + sweep,
+    )
+    return state, Probes(
+        pair=_with_background(tracker, knobs, link, pair), sweep=sweep, named=named
+    )
 
 
 def strongest(tracker: Tracker, seen: Readings) -> tuple[Int[Array, ""], Float[Array, ""]]:
@@ -126,6 +178,11 @@ def hear(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> State:
     pair, power_db = strongest(tracker, seen)
     swept = seen.swept & seen.ok.any()
     dark = power_db - jnp.where(seen.ok, seen.power_db, power_db).min() < tracker.outage_db
+    partial, peak_db = state.named > 0, power_db
+    if tracker.search is not None:
+        # A partial sweep may leave out the best pair that the slot's rounds found.
+        peak_db = jnp.where(partial, jnp.maximum(power_db, link.power_db), power_db)
+        dark = jnp.where(partial, tracker.search.found_noise(seen, state.named, peak_db), dark)
     longer = jnp.minimum(jnp.maximum(2 * link.pause, 1), jnp.int32(knobs["patience"]))
     vital = (seen.pair == link.last_pair) | ((jnp.arange(tracker.width) == 0) & (link.round == 0))
     link = link._replace(
@@ -134,14 +191,17 @@ def hear(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> State:
         round=link.round + 1,
         age=jnp.where(swept, 0, link.age),
         pause=jnp.where(swept, jnp.where(dark, longer, 0), link.pause),
-        peak_db=jnp.where(swept, power_db, link.peak_db),
+        peak_db=jnp.where(swept, peak_db, link.peak_db),
     )
     return state._replace(
         link=link,
         awaited=jnp.maximum(state.awaited - seen.swept, 0),
+        fruitless=jnp.where(
+            seen.swept, (state.fruitless + 1) * (partial & (dark | ~swept)), state.fruitless
+        ),
         probed=seen.pair,
         blind=~swept & (state.blind | (vital & (seen.pair >= 0) & ~seen.ok).any()),
-        noise_db=jnp.where(swept, power_db, state.noise_db),
+        noise_db=jnp.where(swept, peak_db, state.noise_db),
     )
 
 
@@ -150,6 +210,13 @@ def _readings_failed(state: State) -> Bool[Array, ""]:
     link = state.link
     unsure = state.blind & (link.power_db < link.last_db - HOLD_MARGIN_DB)
     return (link.power_db <= UNHEARD_DB) | (unsure & (state.held < LONGEST_HOLD))
+
+
+def _held_too_long(state: State) -> Bool[Array, ""]:
+    """Readings have failed for 2, 4, 8… slots, so the held pair may simply be too weak to read."""
+    held = state.held
+    doubled = (held[None] == 2 ** np.arange(1, LONGEST_WAIT.bit_length(), dtype="i4")).any()
+    return doubled | ((held > 0) & (held % LONGEST_WAIT == 0))
 
 
 def _may_sweep(state: State) -> Bool[Array, ""]:
@@ -208,7 +275,10 @@ def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tup
     over = transition >= Transition.SERVE
     granted = (transition == Transition.SWEEP) | (transition == Transition.SERVE_THEN_SWEEP)
     acquiring = (state.link.pair < 0) & tracker.acquires_by_sweep
-    sweep = granted | (over & (acquiring | verdict.sweep_next))
-    state = state._replace(memory=memory, site=site, sweep=sweep)
+    searching = (transition == Transition.HOLD) & _held_too_long(state)
+    # A sweep whose report is still on its way is not repeated, unless the tracker insists.
+    sweep = (granted | searching | (over & acquiring)) & (state.awaited == 0)
+    full = over & verdict.sweep_next
+    state = state._replace(memory=memory, site=site, sweep=sweep | full, full=full)
     ended = _end_slot(knobs, state, transition == Transition.HOLD)
     return choose(over, ended, state), Info(transition=transition, over=over)

@@ -1,5 +1,5 @@
 # @package _global_
 # Every tracker. Those that need what the survey lacks are left out.
 rivals:
-  [recurrent, paper, markov, lstm, neighbour, ekf, bfs, hierarchical, hold, exhaustive,
-   fingerprint2, fingerprint, mlp, forest]
+  [recurrent, paper, paper_literal, markov, lstm, neighbour, ekf, bfs, hierarchical, hold,
+   exhaustive, fingerprint2, fingerprint, mlp, forest]

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from ccjax.chart.features import Vector
-from ccjax.evaluation.curve import intervals, probes_at
-from ccjax.evaluation.episodes import Counts
+from ccjax.evaluation.curve import probes_at
+from ccjax.evaluation.metrics import slot_metrics, slot_table
 from ccjax.evaluation.paper_counting import SHARES, open_loop
-from ccjax.evaluation.tuning import Point, operating_point, tune
+from ccjax.evaluation.points import Point, operating_point
+from ccjax.evaluation.tuning import tune
 from ccjax.settings import Data, Job, Settings
 from ccjax.trackers import paper
 from ccjax.trackers.contract import NEVER
@@ -47,18 +48,21 @@ def test_sample_and_hold_scores_as_a_plain_loop_does(site, all_in):
     assert counts.cost[0] == pytest.approx(np.mean(probes))
 
 
-def test_late_feedback_centres_the_probes_on_the_slot_before_last(site):
-    sweeps, _, test, _ = site(feedback_delay=1)
+def test_late_feedback_serves_the_strongest_of_the_last_report_that_arrived(site):
+    sweeps, _, test, power_db = site(feedback_delay=1)
     setting = QUIET | {"look_db": NEVER, "first": 3, "second": 3}
     _, records = test.records(neighbour.fit(sweeps, 0, Settings())[0], setting)
     centre, served = records.candidates[:39, 0, 0], records.served[:39]
     assert len(set(served)) > 3
-    np.testing.assert_array_equal(centre[2:], served[:-2])
+    np.testing.assert_array_equal(centre[1:], served[:-1])
+    probed = records.candidates[:38, 0, :3]
+    read_db = np.take_along_axis(power_db[0, 1:39], probed, axis=1)
+    np.testing.assert_array_equal(served[1:], probed[np.arange(38), read_db.argmax(axis=1)])
 
 
 def test_tuning_finds_the_brute_force_optimum(site):
     sweeps, validation, *_ = site(target_accuracy=0.9)
-    tracker = hold.fit(sweeps, 0, Settings())[0]
+    tracker = hold.fit(sweeps, 0, Settings())[0].replace(search=None)
     ladders = tracker.ladders()
     every = [
         QUIET | {"drop_db": d, "fade_db": f, "period": p}
@@ -67,7 +71,7 @@ def test_tuning_finds_the_brute_force_optimum(site):
         for p in ladders["period"]
     ]
     counts = validation.count(tracker, every)
-    found = min(point.cost for point in tune(tracker, validation) if point.accuracy >= 0.9)
+    found = min(point.cost for point in tune([(tracker, validation)])[0] if point.accuracy >= 0.9)
     assert found <= 1.05 * counts.cost[counts.accuracy >= 0.9].min()
 
 
@@ -91,11 +95,29 @@ def test_the_cost_at_a_target_is_interpolated_at_the_first_crossing():
     ]
 
 
-def test_the_bootstrap_matches_the_standard_error_over_routes():
-    hits = np.random.default_rng(0).integers(60, 101, (1, 200))
-    full = np.full((1, 200), 100)
-    low, high = intervals(Counts(hits, full, full, full), 0, 0.5)["accuracy"]
-    assert high - low == pytest.approx(2 * 1.96 * hits.std() / 100 / np.sqrt(200), rel=0.15)
+def test_too_little_validation_is_made_up_for_with_probes():
+    points = [Point({"k": cost}, 1.0, 0.1, cost) for cost in (1, 3, 8, 30)]
+    assert [operating_point(points, 0.95, short).cost for short in (1, 1.2, 2, 6)] == [1, 1, 3, 30]
+
+
+def test_a_served_pair_with_no_reading_is_a_miss_and_an_empty_sweep_is_no_slot(
+    drifting, sweep_site, tmp_path
+):
+    arrays = drifting(routes=20)
+    full = arrays["power_db"][..., 0]
+    kept = np.where(full >= np.sort(full)[:, -2:-1], full, np.nan)
+    kept[-5] = np.nan
+    np.savez(tmp_path / "s.npz", **arrays | {"power_db": kept})
+    sweeps, _, test = sweep_site(Job(data=Data(path=str(tmp_path / "s.npz"))))
+    tracker = hold.fit(sweeps, 0, Settings())[0]
+    row, records = test.records(tracker, QUIET)
+    figures = slot_metrics(test, slot_table(test, row, records))
+    now = kept[test.sweeps.slot[row]]
+    served_db, scored = now[np.arange(len(row)), records.served], np.isfinite(now).any(axis=1)
+    hit = np.fmax.reduce(now, axis=1) - served_db <= 1 + 1e-6
+    assert figures["unrecorded_slots"] == (np.isnan(served_db) & scored).sum() > 20
+    assert figures["accuracy"] == pytest.approx(hit.sum() / (len(row) - 1))
+    assert test.count(tracker, [QUIET]).accuracy[0] == pytest.approx(figures["accuracy"])
 
 
 def test_the_papers_counting_equals_plain_counts_when_delta_is_small(site):

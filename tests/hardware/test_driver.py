@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -36,8 +37,6 @@ def drive(driver, route):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_driver_serves_what_the_closed_loop_serves(bundles, run, name, sweep_site):
-    from dataclasses import replace
-
     job, driver = load_job(run), Driver.load(bundles / name)
     episodes = replace(sweep_site(job)[-1], all_in=True)
     _, records = episodes.records(load_models(run)[name].tracker, driver.manifest["knobs"])
@@ -67,6 +66,38 @@ def test_failed_readings_hold_the_last_pair_and_teach_nothing(bundles, route, na
         assert driver.step(lambda pairs, value=failure: [value] * len(pairs)) == last
     driver.save(tmp_path / "after")
     assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
+
+
+def test_a_bundle_for_late_feedback_is_tuned_for_it_and_serves_what_was_scored(
+    cli, run, sweep_site, tmp_path
+):
+    printed = cli("export", f"run={run}", "tracker=paper", "feedback_delay=2", f"out={tmp_path}")
+    assert "Tuning paper again" in printed
+    driver, job = Driver.load(tmp_path), load_job(run).model_copy(update={"feedback_delay": 2})
+    validation, test = (replace(part, all_in=True) for part in sweep_site(job)[1:])
+    tracker, knobs = load_models(run)["paper"].tracker, driver.manifest["knobs"]
+    promised = driver.manifest["validation"]["accuracy"]
+    assert validation.count(tracker, [knobs]).accuracy[0] == pytest.approx(promised)
+    expected = test.sweeps.book.indices(test.records(tracker, knobs)[1].served[:128]).clip(0)
+    route = load_sample(run).routes[0]
+    assert (drive(driver, route) == expected).all()
+    driver = Driver.load(tmp_path)
+    later = [driver.step(lambda pairs, now=now: lambda: reader(now)(pairs)) for now in route]
+    assert (later == expected).all()
+
+
+def test_the_driver_makes_partial_sweeps_as_the_closed_loop_does(run, sweep_site, tmp_path):
+    model, job = load_models(run)["paper"], load_job(run)
+    setting = model.all_in_curve[0].setting | {"sweep_size": 24, "period": 5, "background": 1.5}
+    model = model._replace(all_in_curve=[model.all_in_curve[0]._replace(setting=setting)])
+    route, asked = load_sample(run).routes[0], []
+    exporter.export_bundle(tmp_path, model, [route[:20]], beam_table(model.book), job.scoring)
+    driver = Driver.load(tmp_path)
+    for now in route:
+        driver.step(lambda pairs, now=now: asked.append(len(pairs)) or reader(now)(pairs))
+    _, records = replace(sweep_site(job)[-1], all_in=True).records(model.tracker, setting)
+    assert asked.count(24) >= records.partial[:128].sum() > 10
+    assert sum(asked) == records.probes[:128].sum()
 
 
 def test_an_exception_from_measure_undoes_the_slot(bundles, route):
@@ -114,7 +145,7 @@ def test_a_damaged_bundle_is_refused(bundles, name, tmp_path):
 
 
 def test_a_newer_bundle_is_refused(tmp_path):
-    (tmp_path / bundle.MANIFEST).write_text(json.dumps({"version": 2}))
+    (tmp_path / bundle.MANIFEST).write_text(json.dumps({"version": 3}))
     with pytest.raises(InputError, match="needs a newer ccjax"):
         Driver.load(tmp_path)
 

@@ -9,22 +9,23 @@ FAULTS = {"drop": 70, "stall": 80, "disconnect": 90, "clip": 100}
 
 @pytest.fixture(scope="module")
 def street(tmp_path_factory):
-    """One path that swings across six beams, and back, on each of twelve routes."""
-    slot, phase = np.arange(120), np.random.default_rng(0).uniform(0, 7, (12, 1))
+    """One path that swings across six beams, and back, on each of 24 routes."""
+    slot, phase = np.arange(120), np.random.default_rng(0).uniform(0, 7, (24, 1))
     azimuth = (35 * np.sin(slot / 9 + phase)).reshape(-1, 1)
     zero = 0 * azimuth
     angles = {"departure_azimuth_deg": azimuth, "arrival_azimuth_deg": zero + 180}
     angles |= {"departure_elevation_deg": zero, "arrival_elevation_deg": zero}
     path = tmp_path_factory.mktemp("street") / "paths.npz"
-    np.savez(path, gain=zero + 1e-5, delay_s=zero, route=np.arange(12).repeat(120), **angles)
+    np.savez(path, gain=zero + 1e-5, delay_s=zero, route=np.arange(24).repeat(120), **angles)
     return [f"data.path={path}", "radio.tx.columns=6", "radio.rx.columns=2"]
 
 
 def test_record_train_export_and_track_through_faults(cli, background, street, short, tmp_path):
     rig, survey = tmp_path / "rig" / "rig.yaml", tmp_path / "survey.npz"
+    street = [*street, f"routes={list(range(24))}"]
     faults = [f"faults.{name}=[{slot}]" for name, slot in FAULTS.items()]
     with background("emulate", f"out={rig.parent}", *street, *faults, ready=rig.exists):
-        cli("record", f"rig={rig}", f"out={survey}", "routes=9", "slots=36")
+        cli("record", f"rig={rig}", f"out={survey}", "routes=17", "slots=36")
         cli("record", f"rig={rig}", f"out={survey}", "slots=36", "append=true")
         assert "it exists" in cli("record", f"rig={rig}", f"out={survey}", fails=True)
         data = (
@@ -48,13 +49,13 @@ def test_record_train_export_and_track_through_faults(cli, background, street, s
             "track",
             f"bundle={tmp_path}/bundle",
             f"rig={rig}",
-            "route=11",
+            "route=23",
             "slots=120",
             "period_s=0",
             f"log={tmp_path}/log.csv",
         )
     truth = pd.read_csv(rig.parent / "truth.csv")
-    recorded, tracked = truth[truth.route < 10], truth[truth.route == 11].set_index("slot")
+    recorded, tracked = truth[truth.route < 18], truth[truth.route == 23].set_index("slot")
     best_db = np.nanmax(np.load(survey)["power_db"], axis=(1, 2))
     assert (np.abs(best_db - recorded.best_dbm) < 0.2).mean() > 0.97
     good = tracked.best_dbm - tracked.served_dbm <= 1

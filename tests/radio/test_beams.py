@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy.spatial.transform import Rotation
 
 from ccjax.radio.beams import Grid, dft_side, realign, rotation
@@ -38,10 +39,24 @@ def test_realigning_undoes_a_turn():
 
 
 def test_a_screen_blocks_a_ray_and_halves_it_at_its_edge():
-    arrival = np.tile([1.0, 0, 0], (4, 1, 1))
-    offsets = np.array([[3, 0], [3, 25.0], [3, 80], [-3, 0]])
-    behind, edge, beside, past = screen_amplitude(arrival, offsets, np.array([50.0, 50]), 0.001)[
+    arrival, endless = np.tile([1.0, 0, 0], (4, 1, 1)), np.full((4, 1), np.inf)
+    centres = np.array([[3, 0, 0], [3, 25.0, 0], [3, 80, 0], [-3, 0, 0]])
+    behind, edge, beside, past = screen_amplitude(arrival, endless, centres, (50.0, 50.0), 0.001)[
         :, 0
     ]
     assert behind < 0.02
     np.testing.assert_allclose([edge, beside, past], [0.5, 1, 1], atol=0.02)
+
+
+@pytest.mark.parametrize("direct", [False, True])
+def test_a_screen_follows_the_standards_equation(direct):
+    """TR 38.901 eq. 7.6-29 and 7.6-30, for a person 6 m along a level ray of 8 m."""
+    wavelength_m, sums = 0.0115, []
+    for edges_m in ((0.15 + 0.05, 0.15 - 0.05), (1.7 - 1.5, 1.5)):
+        d1, d2 = np.hypot(6, edges_m), np.hypot(2, edges_m)
+        detour_m = d1 + d2 - 8 if direct else d1 - 6
+        sums.append((np.arctan(np.pi / 2 * np.sqrt(np.pi / wavelength_m * detour_m)) / np.pi).sum())
+    arrival, direct_m = np.array([[[1.0, 0, 0]]]), np.array([[8 if direct else np.inf]])
+    centre_m = np.array([[6, 0.05, 1.7 / 2 - 1.5]])
+    ours = screen_amplitude(arrival, direct_m, centre_m, (0.3, 1.7), wavelength_m)
+    assert ours[0, 0] == pytest.approx(1 - np.prod(sums))

@@ -17,7 +17,7 @@ from ccjax.runs import folder as folders
 from ccjax.settings import Data, Job
 from ccjax.trackers.rivals import hold
 
-QUICK = "tracker=hold", "report=false", "all_in=false", "tuning_trials=3"
+QUICK = "tracker=hold", "report=false", "all_in=false", "tuning_trials=3", "target_accuracy=0.8"
 
 
 def contents(folder):
@@ -33,7 +33,7 @@ def survey(drifting, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def job(survey):
-    brief = {"report": False, "all_in": False, "tuning_trials": 3}
+    brief = {"report": False, "all_in": False, "tuning_trials": 3, "target_accuracy": 0.8}
     return Job(data=Data(path=str(survey)), tracker="hold", rivals=("exhaustive",), **brief)
 
 
@@ -122,7 +122,9 @@ def test_a_killed_job_resumes_without_training_or_scoring_again(cli, survey, tmp
 
     assert train("run", "run_folder.save_metrics = lambda *_: os.kill(os.getpid(), 9)") == -9
     assert "the run is unfinished" in cli("export", f"run={tmp_path}/run", "out=x", fails=True)
-    no_work = "import ccjax.runs.fitting as f\nf.fit = experiment.tuned = experiment.score = abs"
+    no_work = (
+        "import ccjax.runs.fitting as f, ccjax.runs.scoring as s\nf.fit = s.tuned = s.score = abs"
+    )
     assert train("run", no_work) == 0
     assert train("whole", "") == 0
     resumed, whole = contents(tmp_path / "run"), contents(tmp_path / "whole")
@@ -145,7 +147,7 @@ def test_kept_work_is_used_only_for_the_same_data_and_settings(
 
     first = train()
     assert train(report=True) == first
-    count, cost = train(target_accuracy=0.7)
+    count, cost = train(target_accuracy=0.5)
     assert count == 1 and cost < first[1]
     assert train(gain_db=10)[0] == 2
     assert train(seed=1)[0] == 3

@@ -39,8 +39,8 @@ def test_a_stored_bundle_tracks_the_stored_survey(stored):
 
 def test_a_stored_run_updates(stored):
     job = load_job("run").model_copy(update={"tracker": "paper", "rivals": ()})
-    trackers = {"paper": load_models("run")["paper"].tracker}
-    outcome = experiment.update(job, trackers, load_lineage("run"))
+    models = load_models("run", ("paper",))
+    outcome = experiment.update(job, models, load_lineage("run"))
     assert outcome.metrics["paper"]["accuracy"] > 0.9
 
 

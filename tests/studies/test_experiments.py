@@ -62,7 +62,7 @@ def experiment(cli, paths_file, short, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "trackers", "pairs"), [("paper", 1, 64), ("panels", 1, 4096), ("compare", 14, 64)]
+    ("name", "trackers", "pairs"), [("paper", 1, 64), ("panels", 1, 4096), ("compare", 15, 64)]
 )
 def test_plain_experiments_score_their_trackers(experiment, name, trackers, pairs):
     metrics = experiment(name)

@@ -93,6 +93,25 @@ def test_blockers_take_power_away_now_and_then(munich):
     assert 0.005 < (clear - blocked > 6).mean() < 0.3
 
 
+def test_tall_vehicles_block_more_and_a_high_terminal_is_clear_of_them(munich):
+    def lost_db(height_m=1.5, **changes):
+        simulation = munich.simulation._replace(
+            mount=munich.simulation.mount._replace(height_m=height_m)
+        )
+        conditions = Condition(), Condition(blockers=8, **changes)
+        survey = replace(munich, simulation=simulation)
+        return np.subtract(*(take_sweeps(survey, SLOTS, c)[1].best_db for c in conditions)).mean()
+
+    assert lost_db(height_m=6) < 0.05 < lost_db() < lost_db(vehicle_height_m=2.5) / 2
+
+
+def test_training_judges_coverage_by_its_readings_and_not_by_the_truth(munich):
+    sweeps, truth = take_sweeps(munich, SLOTS, Condition())
+    agree = sweeps.covered == truth.covered
+    assert 0.95 < agree.mean() < 1
+    assert agree[truth.best_db > truth.noise_db + 15].all()
+
+
 def test_nothing_is_added_to_measured_data(tmp_path, drifting):
     arrays = drifting()
     arrays["power_db"][3, 5] = np.nan

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from ccjax import environment
-from ccjax.evaluation.tuning import Model
+from ccjax.evaluation.model import Model
 from ccjax.runs.fitting import fit
 from ccjax.runs.model_file import load_model, save_model
 from ccjax.settings import Data, Job, Panel, Radio
@@ -32,7 +32,15 @@ QUICK = {
     },
     "decoded": {"_target_": "ccjax.trackers.paper.fit", "method": "pca", "next_input": "decoder"},
 }
-CAREFUL = {"patience": 0, "drop_db": 6, "fade_db": 1, "period": 6, "sweep_threshold": 1.2}
+CAREFUL = {
+    "patience": 0,
+    "drop_db": 6,
+    "fade_db": 1,
+    "period": 6,
+    "background": 0.5,
+    "sweep_size": 48,
+    "sweep_threshold": 1.2,
+}
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +55,10 @@ def site(paths_file, sweep_site):
 def case(request, site):
     job, sweeps, episodes = site
     tracker, _ = fit(recipes([request.param], job.trackers)[request.param], sweeps, 0)
-    setting = {key: ladder[len(ladder) * 2 // 3] for key, ladder in tracker.ladders().items()}
+    setting = {
+        key: ladder[len(ladder) * 2 // 3]
+        for key, ladder in step.ladders(tracker, outages=False).items()
+    }
     setting |= {key: value for key, value in CAREFUL.items() if key in {*setting, "patience"}}
     return tracker, setting, episodes, *episodes.records(tracker, setting)
 
@@ -61,7 +72,12 @@ def test_it_tracks_and_every_probe_is_counted(case):
     tracker, _, episodes, row, records = case
     assert (episodes.truth.loss_db(row, records.served) <= 1).mean() > 0.8
     listed = (records.candidates >= 0).sum(axis=(1, 2))
-    np.testing.assert_array_equal(records.probes, listed + records.swept * tracker.grid.pairs)
+    np.testing.assert_array_equal(
+        records.probes,
+        listed
+        + records.swept
+        * np.where(records.partial, setting.get("sweep_size", 0), tracker.grid.pairs),
+    )
     assert records.probes.min() >= 1
     assert records.rounds.max() <= 2
     assert (

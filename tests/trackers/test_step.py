@@ -70,14 +70,22 @@ class Transitions(chex.TestCase):
 
 
 def test_a_sweep_is_not_repeated_while_its_report_is_on_its_way():
-    knobs = {k: jnp.float32(v) for k, v in (KNOBS | {"max_rounds": 1}).items()}
+    knobs = {k: jnp.float32(v) for k, v in (KNOBS | {"max_rounds": 1, "period": 0}).items()}
     state, swept = play(LOCAL, KNOBS, [peak(5)])[-1], []
-    for arrives in (False, False, True, False):
-        state, probes = propose(LOCAL, knobs, state._replace(sweep=jnp.bool(True)), jnp.zeros(2))
-        report = environment.readings(probes.pair, jnp.zeros(32), jnp.bool(arrives))
+    for arrives in (False, False, False, True, False, False):
+        state, probes = propose(LOCAL, knobs, state, jnp.zeros(2))
+        power_db = jnp.asarray(peak(5))[probes.pair]
+        report = environment.readings(probes.pair, power_db, jnp.bool(arrives))
         state, _ = observe(LOCAL, knobs, state, report)
         swept.append(bool(probes.sweep))
-    assert swept == [True, False, False, True]
+    assert swept == [False, True, False, False, False, True]
+
+
+def test_a_pair_that_stays_unreadable_is_given_up():
+    blank = np.where(peak(20) > -60, peak(20), np.nan)
+    served, swept, _ = play(LOCAL, KNOBS, [peak(5), *[blank] * 5])
+    assert served.tolist() == [5, 5, 5, 5, 20, 20]
+    assert swept.tolist() == [1, 0, 0, 0, 1, 0]
 
 
 def test_sweeps_back_off_in_outage_and_the_link_returns():

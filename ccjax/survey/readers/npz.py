@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -109,12 +110,24 @@ def _path_survey(path: Path, arrays: dict[str, np.ndarray], radio: Radio) -> Sur
     )
 
 
+def _are_paths(names: Collection[str]) -> bool:
+    return "gain" in names and "power_db" not in names
+
+
+def holds_paths(path: Path) -> bool:
+    """Whether a file is an archive of paths, by the names in it alone."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return _are_paths([Path(name).stem.lower() for name in archive.namelist()])
+
+
 def read_npz(path: Path, data: Data, radio: Radio) -> Survey:
     """A survey of powers or, if the file has `gain` instead, of paths to be swept with `radio`."""
     arrays = _load(path)
     if "version" in arrays and _array(path, arrays, "version", ()) > VERSION:
         raise InputError(f"{path}: survey format {arrays['version']} needs a newer ccjax")
-    if "gain" in arrays and "power_db" not in arrays:
+    if _are_paths(arrays):
         return _path_survey(path, arrays, radio)
     power = _array(path, arrays, "power_db", (-1, -1, -1), (-1, -1))
     return to_survey(_recording(path, arrays, np.atleast_3d(power)), data)

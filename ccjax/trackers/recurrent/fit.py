@@ -168,7 +168,7 @@ def train(
 ) -> tuple[Recurrent, History]:
     """Improve a tracker on some sweeps."""
     data, key = training_data(sweeps, options), jax.random.key(seed)
-    student = tracker.replace(learns=False)
+    student = tracker.replace(learns=False, search=None)
     shapes = jax.eval_shape(partial(new_env, student, data), key)
     envs = jax.tree.map(lambda x: np.zeros((BATCH * BATCHES, *x.shape), x.dtype), shapes)
     cycle = BATCHES * REUSE

@@ -28,4 +28,4 @@ class Exhaustive(Tracker):
 
 def fit(sweeps: Sweeps, seed: int, options: Settings) -> tuple[Exhaustive, History]:
     """There is nothing to learn."""
-    return Exhaustive(**basics(sweeps)), {}
+    return Exhaustive(**basics(sweeps)).replace(search=None), {}
