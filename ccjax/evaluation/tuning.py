@@ -19,7 +19,8 @@ BANDS = (1, 1.3, 1.7, 2.2, 3, 4.5, 7, 12, 25, 70)  # and multiples of the cost a
 BISECTIONS = 5  # leave a thirty-second of the knob's range
 
 
-def _try_out(folds: Folds, settings: list[Setting]) -> list[Point]:
+def try_out(folds: Folds, settings: list[Setting]) -> list[Point]:
+    """How some settings do on all the folds together."""
     counts = [episodes.count(tracker, settings) for tracker, episodes in folds]
     return points_of(settings, Counts._make(np.concatenate(counts, axis=-1)))
 
@@ -49,7 +50,7 @@ def _bisect(folds: Folds, point: Point, target: float) -> list[Point]:
         low, high = tracker.ladders()[knob][0], point.setting[knob]
         for _ in range(BISECTIONS):
             middle = (low + high) / 2
-            tried += _try_out(folds, [point.setting | {knob: middle}])
+            tried += try_out(folds, [point.setting | {knob: middle}])
             low, high = (low, middle) if tried[-1].assured >= target else (middle, high)
     return tried
 
@@ -58,14 +59,14 @@ def tune(folds: Folds, begin: Sequence[Point] = ()) -> tuple[list[Point], Progre
     """The best settings found, from cheap to accurate. The search starts from `begin`, if given."""
     tracker, episodes = folds[0]
     scoring, ladders = episodes.scoring, step.ladders(tracker, outages=episodes.all_in)
-    target, knobs = scoring.target_accuracy, sum(len(ladder) > 1 for ladder in ladders.values())
+    target = scoring.target_accuracy
     points, progress = search(
-        lambda settings: _try_out(folds, settings),
+        lambda settings: try_out(folds, settings),
         ladders,
         target,
         ceiling=tracker.grid.pairs,
         seed=scoring.seed,
-        most_trials=scoring.tuning_trials and scoring.tuning_trials * max(knobs, 1),
+        trials_a_knob=scoring.tuning_trials,
         begin=[point.setting for point in begin],
     )
     plain = [point._replace(error=0.0) for point in points]

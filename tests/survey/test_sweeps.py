@@ -88,8 +88,9 @@ def test_posture_compensation_leaves_the_best_beam_within_reach(munich):
     np.testing.assert_array_equal(*(take_sweeps(munich, SLOTS, c)[1].best_db for c in conditions))
 
 
-def test_blockers_take_power_away_now_and_then(munich):
-    clear, blocked = (take_sweeps(munich, SLOTS, Condition(blockers=n))[1].best_db for n in (0, 8))
+def test_tall_blockers_take_power_away_now_and_then(munich):
+    conditions = (Condition(blockers=n, vehicle_height_m=2.5) for n in (0, 8))
+    clear, blocked = (take_sweeps(munich, SLOTS, c)[1].best_db for c in conditions)
     assert 0.005 < (clear - blocked > 6).mean() < 0.3
 
 

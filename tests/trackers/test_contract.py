@@ -69,7 +69,7 @@ def with_data(episodes, **arrays):
 
 
 def test_it_tracks_and_every_probe_is_counted(case):
-    tracker, _, episodes, row, records = case
+    tracker, setting, episodes, row, records = case
     assert (episodes.truth.loss_db(row, records.served) <= 1).mean() > 0.8
     listed = (records.candidates >= 0).sum(axis=(1, 2))
     np.testing.assert_array_equal(

@@ -82,7 +82,7 @@ def test_a_sweep_is_not_repeated_while_its_report_is_on_its_way():
 
 
 def test_a_pair_that_stays_unreadable_is_given_up():
-    blank = np.where(peak(20) > -60, peak(20), np.nan)
+    blank = np.where(peak(20) > -70, peak(20), np.nan)
     served, swept, _ = play(LOCAL, KNOBS, [peak(5), *[blank] * 5])
     assert served.tolist() == [5, 5, 5, 5, 20, 20]
     assert swept.tolist() == [1, 0, 0, 0, 1, 0]
