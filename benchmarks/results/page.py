@@ -1,4 +1,4 @@
-"""From the finished runs to docs/results.md and its figure."""
+"""From the finished runs to docs/results.md and its figure. What has not been run is left out."""
 
 import json
 from pathlib import Path
@@ -11,29 +11,41 @@ from jinja2 import Template
 from ccjax.report import style
 from ccjax.report.figures import draw_curves
 from ccjax.report.text import percent, probes
+from ccjax.runs.folder import METRICS, is_finished
 
 Metrics = dict[str, Any]
 SURVEYS = [f"deepsense{number}" for number in plan.SURVEYS]
 OURS = "recurrent"
 PUBLISHED_AIDED = "mlp", "forest", "fingerprint"
+DRAWN = OURS, "paper", "markov", "lstm", "fingerprint2"
 
 
 def markdown(rows: list[dict[str, Any]]) -> str:
-    lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    """A table, or nothing if it has no rows."""
+    lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)] if rows else []
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def cost(figures: Metrics, level: float, part: str | None = None) -> float:
-    """Probes at an accuracy. One that is never reached costs a full sweep."""
-    return (figures[part] if part else figures)["probes_at"][str(level)] or figures["pairs"]
+def cost(runs: list[Metrics], level: float) -> float:
+    """The mean probes at an accuracy. One that is never reached costs a full sweep."""
+    return float(
+        np.mean([figures["probes_at"][str(level)] or figures["pairs"] for figures in runs])
+    )
+
+
+def with_interval(runs: list[Metrics], level: float) -> str:
+    """Probes at an accuracy and the ends of their interval, each a mean over the runs."""
+    cells = [(f["probes_at"][str(level)], *f["intervals"][f"probes_at_{level}"]) for f in runs]
+    mean, low, high = (probes(None if None in x else np.mean(x)) for x in zip(*cells, strict=True))
+    return mean if mean == probes(None) else f"{mean} [{low}, {high}]"
 
 
 def title(site: str) -> str:
-    return site.replace("deepsense", "DS ") if site in SURVEYS else site.capitalize()
+    return site.replace("deepsense", "DeepSense ") if site in SURVEYS else site.capitalize()
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
+def usual_level(site: str) -> float:
+    return 0.95 if site in SURVEYS else 0.98
 
 
 class Results:
@@ -41,175 +53,124 @@ class Results:
 
     def __init__(self, out: Path) -> None:
         self.out = out
+        self.sites = [site for site in (*plan.SCENES, *SURVEYS) if self.seeds(site)]
 
-    def run(self, name: str) -> Metrics:
-        return json.loads((self.out / plan.slug(name) / "metrics.json").read_bytes())
+    def run(self, name: str) -> Metrics | None:
+        folder = self.out / plan.slug(name)
+        return json.loads((folder / METRICS).read_bytes()) if is_finished(folder) else None
 
     def seeds(self, site: str) -> list[Metrics]:
-        return [self.run(f"{site}-{seed}") for seed in plan.SEEDS]
+        return [metrics for seed in plan.SEEDS if (metrics := self.run(f"{site}-{seed}"))]
 
-    def mean(self, site: str, name: str, level: float) -> float:
-        """Over the seeds that the tracker was run with."""
-        return float(np.mean([cost(m[name], level) for m in self.seeds(site) if name in m]))
+    def of(self, site: str, name: str) -> list[Metrics]:
+        return [metrics[name] for metrics in self.seeds(site) if name in metrics]
 
-    def best(self, site: str, level: float, aided: bool = False) -> tuple[float, str]:
-        rivals = [n for n, f in self.run(f"{site}-0").items() if f["position_aided"] == aided]
-        return min((self.mean(site, name, level), name) for name in rivals if name != OURS)
+    def best(self, site: str, level: float, aided: bool) -> tuple[float, str]:
+        rivals = [n for n, f in self.seeds(site)[0].items() if f["position_aided"] == aided]
+        return min((cost(self.of(site, name), level), name) for name in rivals if name != OURS)
 
-    def every_tracker(self, level: float) -> str:
-        runs = {site: self.run(f"{site}-0") for site in (*plan.SCENES, *SURVEYS)}
+    def about_sites(self) -> str:
+        rows = []
+        for site in self.sites:
+            about = json.loads((self.out / f"{site}-0" / "run.json").read_bytes())
+            own, near = self.of(site, OURS), about["distance_to_training_m"]
+            rows.append(
+                {
+                    "Site": title(site),
+                    "Pairs": own[0]["pairs"],
+                    "Test slots": f"{own[0]['slots']:,}",
+                    "Seeds": len(own),
+                    "From the nearest training slot, median": f"{near['median']:.2f} m",
+                    "90th percentile": f"{near['p90']:.2f} m",
+                }
+            )
+        return markdown(rows)
+
+    def every_tracker(self, measured: bool, *levels: float) -> str:
+        sites = [site for site in self.sites if (site in SURVEYS) == measured]
         return markdown(
             [
                 {"Tracker": f"`{name}`" + " \\*" * figures["position_aided"]}
                 | {
-                    title(s): probes(m[name]["probes_at"][str(level)]) if name in m else ""
-                    for s, m in runs.items()
+                    title(site) + f" at {level:.0%}" * (len(levels) > 1): with_interval(
+                        self.of(site, name), level
+                    )
+                    for site in sites
+                    for level in levels
                 }
-                for name, figures in runs["munich"].items()
+                for name, figures in (self.seeds(sites[0])[0] if sites else {}).items()
             ]
         )
 
-    def munich_at_99(self) -> str:
-        return ", ".join(probes(m[OURS]["probes_at"]["0.99"]) for m in self.seeds("munich"))
-
-    def scenes(self) -> str:
+    def leads(self) -> str:
         rows = []
-        for site in plan.SCENES:
-            ours, paper = (self.mean(site, name, 0.98) for name in (OURS, "paper"))
-            (free, rival), (aided, guide) = (self.best(site, 0.98, a) for a in (False, True))
-            each = ", ".join(probes(cost(m[OURS], 0.98)) for m in self.seeds(site))
-            shares = (ours / paper, 0.25), ((ours - 1) / (free - 1), 0.5), (ours / aided, 1)
-            of = [f"{share:.2f}, {verdict(share <= most)}" for share, most in shares]
-            extra = f"of `{rival}`'s {probes(free - 1)}: {of[1]}"
-            rows.append(
-                {
-                    "Scene": title(site),
-                    "`recurrent` (each seed)": f"{probes(ours)} ({each})",
-                    "Share of `paper`'s; target ¼": f"of {probes(paper)}: {of[0]}",
-                    "Of the best position-free rival's extra probes; ½": extra,
-                    "Of the best aided one's; 1": f"of `{guide}`'s {probes(aided)}: {of[2]}",
-                }
+        for site in self.sites:
+            level = usual_level(site)
+            ours, row = (
+                cost(self.of(site, OURS), level),
+                {"Site": title(site), "At": f"{level:.0%}"},
             )
-        return markdown(rows)
-
-    def surveys(self) -> str:
-        rows = [{"Survey": title(site)} for site in SURVEYS] + [{"Survey": "Geometric mean"}]
-        for level in (0.95, 0.98):
-            names = (
-                f"`recurrent` at {level:.0%}",
-                f"Best rival at {level:.0%}",
-                f"Share at {level:.0%}",
-            )
-            shares = []
-            for row, site in zip(rows, SURVEYS, strict=False):
-                ours, (theirs, rival) = self.mean(site, OURS, level), self.best(site, level)
-                shares.append((ours - 1) / (theirs - 1))
-                cells = (
-                    probes(ours),
-                    f"`{rival}` {probes(theirs)}",
-                    f"{shares[-1]:.2f}, {verdict(shares[-1] <= 1)}",
-                )
-                row |= zip(names, cells, strict=True)
-            share = np.exp(np.log(shares).mean())
-            rows[-1] |= zip(names, ("", "", f"{share:.2f}, {verdict(share <= 0.5)}"), strict=True)
-        return markdown(rows)
-
-    def hindsight(self) -> str:
-        rows = []
-        for number, site in zip(plan.SURVEYS, SURVEYS, strict=True):
-            metrics = self.run(f"hindsight{number}")
-            rows.append(
-                {"Survey": title(site)}
-                | {
-                    f"`{name}`": " / ".join(probes(cost(figures, level)) for level in (0.95, 0.98))
-                    for name, figures in metrics.items()
-                }
-            )
-        return markdown(rows)
-
-    def conditions(self) -> str:
-        rows = []
-        for name in (*plan.RETRAINED, plan.STRICT, "All-in", *plan.CONDITIONS):
-            metrics, part = self.run(name), "all_in" if name == "All-in" else None
-            ours = cost(metrics[OURS], 0.95, part)
-            theirs, rival = min((cost(f, 0.95, part), n) for n, f in metrics.items() if n != OURS)
-            most = 0.5 if name.startswith(("Withheld", "All-in")) else 1
-            own = metrics[OURS][part] if part else metrics[OURS]
-            cells = (
-                probes(ours),
-                f"`{rival}` {probes(theirs)}",
-                f"{ours / theirs:.2f}",
-                f"{most:g}, {verdict(ours <= most * theirs)}",
-            )
-            if min(ours, theirs) == metrics[OURS]["pairs"]:
-                cells = "–", "–", "–", "none reaches 95%"
-            names = "`recurrent`", "Best position-free rival", "Share", "Target"
-            rows.append({"Condition": name} | dict(zip(names, cells, strict=True)))
-            rows[-1]["Its accuracy when set to 95%"] = percent(own["accuracy"])
+            for aided, heading in ((False, "Best rival without a position"), (True, "With one")):
+                theirs, rival = self.best(site, level, aided)
+                row[heading] = f"`{rival}`, {theirs / ours:.2f}×"
+            rows.append(row)
         return markdown(rows)
 
     def promises(self) -> str:
-        groups = {title(site): ([site], 1) for site in plan.SCENES} | {
-            "Surveys, pooled": (SURVEYS, 2)
-        }
+        return markdown(
+            [
+                {"Site": title(site)}
+                | {
+                    f"Set to {level:.0%}": ", ".join(
+                        percent(figures["accuracy_for"][str(level)])
+                        for figures in self.of(site, OURS)
+                    )
+                    for level in (0.95, 0.98)
+                }
+                for site in self.sites
+            ]
+        )
+
+    def conditions(self) -> str:
         rows = []
-        for name, (sites, points) in groups.items():
-            runs = [m[OURS] for site in sites for m in self.seeds(site)]
-            rows.append({"Data": name, "Points allowed": points})
-            for level in (0.95, 0.98):
-                got = np.average(
-                    [f["accuracy_for"][str(level)] for f in runs],
-                    weights=[f["slots"] for f in runs],
-                )
-                rows[-1][f"Set to {level:.0%}"] = (
-                    f"{percent(got)}, {verdict(got >= level - points / 100)}"
+        for name in (*plan.RETRAINED, plan.STRICT, plan.ALL_IN, *plan.CONDITIONS):
+            if metrics := self.run(name):
+                parts = {n: f["all_in"] if name == plan.ALL_IN else f for n, f in metrics.items()}
+                rows.append(
+                    {"Condition": name}
+                    | {f"`{n}`": with_interval([part], 0.95) for n, part in parts.items()}
+                    | {f"`{OURS}` set to 95%": percent(parts[OURS]["accuracy"])}
                 )
         return markdown(rows)
 
     def ablation(self) -> str:
         rows = []
         for name in (*plan.ABLATIONS, plan.ONE_ROUND):
-            figures = self.run(f"ablation {name}")[OURS]
-            quality = figures["chart_quality"]["chart"]
-            rows.append(
-                {
-                    "Variant": name,
-                    "At 95%": probes(cost(figures, 0.95)),
-                    "At 98%": probes(cost(figures, 0.98)),
-                    "At 98% on validation": probes(figures["validation_probes_at_target"]),
-                    "Trustworthiness": f"{quality['trustworthiness']:.3f}",
-                }
-            )
+            if metrics := self.run(f"ablation {name}"):
+                quality = metrics[OURS]["chart_quality"]["chart"]
+                rows.append(
+                    {"Variant": name}
+                    | {f"At {x:.0%}": with_interval([metrics[OURS]], x) for x in (0.95, 0.98)}
+                    | {"Trustworthiness": f"{quality['trustworthiness']:.3f}"}
+                )
         return markdown(rows)
-
-    def table_in_service(self) -> str:
-        fresh = self.run("Withheld squares")[OURS]
-        ways = {"Each route afresh": fresh, "Table carried on": fresh["in_service"]}
-        cells = {
-            k: f"{percent(f['accuracy'])} at {probes(f['probes_per_slot'])}"
-            for k, f in ways.items()
-        }
-        return markdown([cells])
 
     def savings(self) -> str:
         rows = []
-        for site in (*plan.SCENES, *SURVEYS):
-            metrics, level = self.run(f"{site}-0"), 0.95 if site in SURVEYS else 0.98
-            paper, aided = (
-                cost(metrics["paper"], level),
-                [cost(metrics[n], level) for n in PUBLISHED_AIDED],
-            )
+        for site in self.sites:
+            level = usual_level(site)
+            aided = [cost(self.of(site, name), level) for name in PUBLISHED_AIDED]
             theirs = {"the best of the three": min(aided), "the worst": max(aided)}
-            theirs |= {f"`{name}`": cost(metrics[name], level) for name in ("bfs", "markov")}
+            theirs |= {f"`{n}`": cost(self.of(site, n), level) for n in ("bfs", "ekf", "markov")}
+            paper = self.of(site, "paper")
             rows.append(
                 {"Site": title(site)}
-                | {f"Of {name}": f"{paper / value:.2f}" for name, value in theirs.items()}
-                | {"Searches a slot; `bfs` makes 2": f"{metrics['paper']['searches_per_slot']:.3f}"}
+                | {f"Of {name}": f"{cost(paper, level) / x:.2f}" for name, x in theirs.items()}
+                | {"Searches a slot": f"{np.mean([f['searches_per_slot'] for f in paper]):.3f}"}
             )
         return markdown(rows)
 
     def paper_counting(self) -> str:
-        readings = self.run("munich-0")["paper"]["paper_counting"]
         return markdown(
             [
                 {
@@ -218,37 +179,37 @@ class Results:
                     "Accuracy": percent(reading["accuracy"]),
                     "Scans": probes(reading["scans"]),
                 }
-                for key, reading in readings.items()
+                for figures in self.of("munich", "paper")[:1]
+                for key, reading in figures["paper_counting"].items()
             ]
         )
 
     def paper_choices(self) -> str:
-        rows = []
-        for name in plan.PAPER_VARIANTS:
-            figures = self.run("munich-0" if name == "Default" else f"paper {name}")["paper"]
-            rows.append(
-                {
-                    "Variant": name,
-                    "By the paper's counting": percent(figures["paper_accuracy"]),
-                    "Scans a side": probes(figures["paper_scans"]),
-                    "Probes at 95%": probes(cost(figures, 0.95)),
-                    "At 98% on validation": probes(figures["validation_probes_at_target"]),
-                }
-            )
-        return markdown(rows)
+        rows = [
+            {
+                "Variant": name,
+                "By the paper's counting": percent(metrics["paper"]["paper_accuracy"]),
+                "Scans a side": probes(metrics["paper"]["paper_scans"]),
+                "Probes at 95%": with_interval([metrics["paper"]], 0.95),
+            }
+            for name in plan.PAPER_VARIANTS
+            if (metrics := self.run("munich-0" if name == "Default" else f"paper {name}"))
+        ]
+        return markdown(rows) if len(rows) > 1 else ""
 
 
 def write_page(out: Path, docs: Path) -> None:
     results = Results(out)
-    template = Template(Path(__file__).with_name("page.md.j2").read_text("utf-8"))
-    (docs / "results.md").write_text(template.render(r=results, probes=probes) + "\n", "utf-8")
-    figure, axes = style.panels(1, 3, (11, 3.5), sharey=True)
-    for ax, site in zip(axes, ("munich", "florence", "deepsense4"), strict=True):
-        metrics = results.run(f"{site}-0")
-        shown = OURS, "paper", "markov", "lstm", "neighbour", "fingerprint2"
-        draw_curves(ax, {name: metrics[name] for name in shown})
-        ax.set(title=title(site).replace("DS", "DeepSense"), xlim=(0.95, 64))
+    text = Path(__file__).with_name("page.md.j2").read_text("utf-8")
+    page = Template(text, trim_blocks=True).render(r=results)
+    (docs / "results.md").write_text(page.rstrip() + "\n", "utf-8")
+    sites = [site for site in ("munich", "florence", "deepsense4") if site in results.sites]
+    figure, axes = style.panels(1, len(sites), (style.PAGE_IN, 2.9), sharey=True)
+    for ax, site in zip(axes, sites, strict=True):
+        draw_curves(ax, {name: results.of(site, name)[0] for name in DRAWN})
+        ax.set(title=title(site), xlim=(0.95, 32))
         ax.label_outer()
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    style.legend_below(figure, axes[0], len(DRAWN))
+    drawn = style.save(figure, out / "accuracy_against_probes")
     (docs / "figures").mkdir(exist_ok=True)
-    figure.savefig(docs / "figures" / "accuracy_against_probes.png", dpi=110)
+    (docs / "figures" / drawn.name).write_bytes(drawn.read_bytes())

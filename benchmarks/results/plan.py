@@ -9,10 +9,11 @@ SURVEYS = 1, 2, 4, 6, 8
 SEEDS = 0, 1, 2
 SPLIT = ["data.validation_share=0.125", "data.test_share=0.25"]
 BRIEF = ["all_in=false", "in_service=false"]
-STRONGEST = "rivals=[markov,paper,lstm]"  # of the position-free ones, in a city
+STRONGEST = "rivals=[paper,markov,lstm]"  # of the position-free ones, in a city
 CONDITIONS = {
     "One round a slot": ["max_rounds=1"],
     "Moving blockers": ["condition=blockers"],
+    "Tall blockers": ["condition=tall_blockers"],
     "2 dB reading error": ["condition=noisy"],
     "Readings in 1 dB steps": ["condition=coarse"],
     "Twice the speed": ["scene.speed_mps=[10,24]"],
@@ -25,6 +26,7 @@ RETRAINED = {
     "A tenth of the training routes": ["data.train_fraction=0.1", *BRIEF],
     "Withheld squares": ["data.withheld_share=0.333", "all_in=false"],
 }
+ALL_IN = "All-in"
 STRICT = "Withheld from validation too"
 ABLATIONS = {
     "All of it": [],
@@ -65,15 +67,13 @@ def _survey(deepsense: Path, number: int) -> Path:
 
 
 def _sites(deepsense: Path, seed: int) -> Plan:
-    """Later seeds repeat both chart trackers and, on the surveys, the rivals that can be best."""
-    runs, common = {}, [f"seed={seed}", *BRIEF]
+    """Every tracker on every site."""
+    runs, common = {}, ["+exp=compare", f"seed={seed}", *BRIEF]
     for scene in SCENES:
-        rivals = "+exp=compare" if seed == 0 else "rivals=[paper]"
-        runs[f"{scene}-{seed}"] = ["train", f"scene={scene}", rivals, *SPLIT, *common]
+        runs[f"{scene}-{seed}"] = ["train", f"scene={scene}", *SPLIT, *common]
     for number in SURVEYS:
-        rivals = "+exp=compare" if seed == 0 else "rivals=[paper,markov,lstm,ekf]"
         data = f"data.path={_survey(deepsense, number)}", "target_accuracy=0.95"
-        runs[f"deepsense{number}-{seed}"] = ["train", *data, rivals, *common]
+        runs[f"deepsense{number}-{seed}"] = ["train", *data, *common]
     return runs
 
 
@@ -94,20 +94,16 @@ def _conditions(out: Path) -> Plan:
     munich, withheld = (f"run={out / name}" for name in ("munich-0", slug("Withheld squares")))
     for name, changes in CONDITIONS.items():
         runs[slug(name)] = ["evaluate", munich, *at_95, *changes, *BRIEF]
-    runs["all-in"] = ["evaluate", munich, *at_95, "all_in=true"]
+    runs[slug(ALL_IN)] = ["evaluate", munich, *at_95, "all_in=true"]
     runs[slug(STRICT)] = ["evaluate", withheld, "data.withheld_from_validation=true", *BRIEF]
     return runs
 
 
 def plan(out: Path, deepsense: Path) -> Plan:
     """Every run, in an order that keeps all cores busy."""
-    runs = _ablations(out) | _sites(deepsense, 0) | _conditions(out)
+    runs = _sites(deepsense, 0) | _ablations(out) | _conditions(out)
     for name, changes in list(PAPER_VARIANTS.items())[1:]:
         runs[slug(f"paper {name}")] = ["train", "tracker=paper", *changes, *SPLIT, *BRIEF]
-    for number in SURVEYS:  # a check on the rivals alone, whose knobs are here picked on test
-        split = "data.test_share=0", "data.validation_share=0.3"
-        rivals = "tracker=markov", "rivals=[neighbour,ekf]", *BRIEF
-        runs[f"hindsight{number}"] = ["evaluate", f"run={out}/deepsense{number}-0", *split, *rivals]
     for seed in SEEDS[1:]:
         runs |= _sites(deepsense, seed)
     return {name: [*command, "report=false"] for name, command in runs.items()}
