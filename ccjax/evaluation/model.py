@@ -30,9 +30,9 @@ class Model(NamedTuple):
 
     def point(self, target_accuracy: float, all_in: bool = False) -> Point:
         """The point to run at, on stretches or on uncut routes."""
-        shortfall = self.support.shortfall(target_accuracy) if self.support else 1.0
+        scarcity = self.support.scarcity(target_accuracy) if self.support else 1.0
         return operating_point(
-            self.all_in_curve if all_in else self.curve, target_accuracy, shortfall
+            self.all_in_curve if all_in else self.curve, target_accuracy, scarcity
         )
 
     def warning(self, target_accuracy: float) -> str | None:

@@ -16,15 +16,15 @@ class Support(NamedTuple):
     slots: int  # that were scored in tuning
     survey_slots: int
 
-    def shortfall(self, target_accuracy: float) -> float:
+    def scarcity(self, target_accuracy: float) -> float:
         """How many times as much data the target needs. At 1 or less, there is enough."""
         return slots_needed(target_accuracy) / max(self.slots, 1)
 
     def warning(self, target_accuracy: float) -> str | None:
         """What to tell the user, if there is too little."""
-        if (shortfall := self.shortfall(target_accuracy)) <= 1:
+        if (scarcity := self.scarcity(target_accuracy)) <= 1:
             return None
-        more = -(-int(np.ceil((shortfall - 1) * self.survey_slots)) // 10) * 10
+        more = -(-int(np.ceil((scarcity - 1) * self.survey_slots)) // 10) * 10
         return (
             f"The survey is too small to support target_accuracy={target_accuracy:g}. Tuning has "
             f"{self.slots} slots and needs {slots_needed(target_accuracy)}, so record at least "
@@ -45,7 +45,7 @@ def folds(splits: Splits, target_accuracy: float) -> list[Splits]:
     Those take their turn over the training routes, so that every route but the test ones is
     validated once, by a tracker that was trained without it.
     """
-    if support([splits]).shortfall(target_accuracy) <= 1:
+    if support([splits]).scarcity(target_accuracy) <= 1:
         return [splits]
     routes, pool = np.unique(splits.route[splits.train]), np.r_[splits.train, splits.validation]
     further = []

@@ -51,7 +51,7 @@ def _bisect(folds: Folds, point: Point, target: float) -> list[Point]:
         for _ in range(BISECTIONS):
             middle = (low + high) / 2
             tried += try_out(folds, [point.setting | {knob: middle}])
-            low, high = (low, middle) if tried[-1].assured >= target else (middle, high)
+            low, high = (middle, high) if tried[-1].shortfall(target) else (low, middle)
     return tried
 
 
@@ -69,7 +69,7 @@ def tune(folds: Folds, begin: Sequence[Point] = ()) -> tuple[list[Point], Progre
         trials_a_knob=scoring.tuning_trials,
         begin=[point.setting for point in begin],
     )
-    plain = [point._replace(error=0.0) for point in points]
+    plain = [point._replace(error=0.0, unseen=0.0) for point in points]
     best = _best_in_each_band(points, ladders, cheapest(plain, min(target, 0.95)).cost)
     best += [points[plain.index(cheapest(plain, level))] for level in (*LEVELS, target)]
     points += _bisect(folds, operating_point(points, target), target)

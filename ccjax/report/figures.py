@@ -53,7 +53,7 @@ def map_and_charts(outcome: Outcome) -> Figure | None:
         axes[0].set(xlabel="x (m)", ylabel="y (m)")
     if outcome.survey.site_m is not None:
         axes[0].plot(*outcome.survey.site_m[:2], "k^", label="base station")
-        axes[0].legend(fontsize=8, frameon=False)
+        legend_below(figure, axes[0])
     return figure
 
 
@@ -186,6 +186,6 @@ def tuning_curves(metrics: dict[str, Any]) -> Figure | None:
             label=name,
             **look(name),
         )
-    ax.set(xlabel="Settings tried", ylabel="Validation cost over its final value", ylim=(0.95, 2))
+    ax.set(xlabel="Settings tried", ylabel="Cost over its final value", ylim=(0.95, 2))
     legend_below(figure, ax)
     return figure

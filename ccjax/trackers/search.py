@@ -32,6 +32,11 @@ class Search(struct.PyTreeNode):
     def sizes(self) -> tuple[int, ...]:
         return tuple(size for size in SIZES if size < len(self.order))
 
+    @property
+    def sweep_sizes(self) -> tuple[int, ...]:
+        """Validation routes may never lose the link, and would then settle for a token sweep."""
+        return tuple(size for size in self.sizes if size**2 >= len(self.order))
+
     def sweep(self, size: Real[AnyArray, ""], sweeps: Int[Array, ""]) -> Int[Array, " named"]:
         """The pairs of a partial sweep that follows `sweeps` others. None if `size` is all."""
         place, pairs = np.arange(len(self.outage_db) - 1, dtype="i4"), len(self.order)

@@ -72,7 +72,7 @@ def ladders(tracker: Tracker, outages: bool) -> Ladders:
     shared: Ladders = dict(BACK_OFF) if outages else {"patience": (0,)}
     if search := tracker.search:
         shared |= {
-            "sweep_size": (*search.sizes, NEVER),
+            "sweep_size": (*search.sweep_sizes, NEVER),
             "background": RATES,
             "rotation": search.sizes,
         }

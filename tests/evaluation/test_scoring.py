@@ -95,6 +95,16 @@ def test_the_cost_at_a_target_is_interpolated_at_the_first_crossing():
     ]
 
 
+def test_the_operating_point_leaves_room_for_a_route_worse_than_any_seen():
+    def cost(unseen):
+        points = [
+            Point({"k": c}, a, 0.0, c, unseen) for c, a in ((2, 0.981), (3, 0.986), (9, 0.999))
+        ]
+        return operating_point(points, 0.98).cost
+
+    assert [cost(0), cost(0.004), cost(0.1)] == [2, 3, 3]
+
+
 def test_too_little_validation_is_made_up_for_with_probes():
     points = [Point({"k": cost}, 1.0, 0.1, cost) for cost in (1, 3, 8, 30)]
     assert [operating_point(points, 0.95, short).cost for short in (1, 1.2, 2, 6)] == [1, 1, 3, 30]
