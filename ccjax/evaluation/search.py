@@ -1,6 +1,7 @@
 """The search for settings that no cheaper one beats, by Optuna's TPE. It knows no knob by name.
 
-A trial is an index into each ladder. The search ends when more trials have stopped helping.
+A trial is an index into each ladder. The search ends when more trials have stopped helping, and
+no single step from its nearest miss helps either.
 """
 
 import itertools
@@ -12,7 +13,7 @@ import numpy as np
 
 from ccjax.evaluation.curve import best_points, probes_at
 from ccjax.evaluation.episodes import Setting
-from ccjax.evaluation.points import Point
+from ccjax.evaluation.points import Point, cheapest
 from ccjax.trackers.contract import Ladders
 
 BATCH = 16  # trials that run together: enough to fill the closed loop, and few enough to learn from
@@ -52,6 +53,20 @@ def _indices(ladders: Ladders, setting: Setting) -> dict[str, int]:
         else len(x) // 2
         for name, x in ladders.items()
     }
+
+
+def _steps_up(ladders: Ladders, points: Sequence[Point], target: float) -> list[dict[str, int]]:
+    """Untried trials that turn one knob up from the best point that is too cheap for the target.
+
+    TPE favours what has done well, and so can stall one step short of a cheaper way to succeed.
+    """
+    limit = (1 - GAIN) * cheapest(points, target).cost
+    if not (cheaper := [point for point in points if point.cost < limit]):
+        return []
+    start = _indices(ladders, max(cheaper, key=lambda point: point.assured).setting)
+    steps = [start | {name: at + 1} for name, at in start.items() if at + 1 < len(ladders[name])]
+    tried = [_indices(ladders, point.setting) for point in points]
+    return [step for step in steps if step not in tried]
 
 
 def _study(ladders: Ladders, seed: int, begin: Sequence[Setting], diagonal: int) -> Any:
@@ -108,5 +123,8 @@ def search(
         progress.cost.append(mean_cost(list(tried.values()), target, ceiling))
         then = np.searchsorted(progress.trials, progress.trials[-1] - window, "right") - 1
         if then >= 0 and progress.cost[-1] > (1 - GAIN) * progress.cost[then]:
-            break
+            if not (steps := _steps_up(ladders, list(tried.values()), target)):
+                break
+            for step in steps:
+                study.enqueue_trial(step)
     return list(tried.values()), progress

@@ -94,7 +94,8 @@ def _compare(
     metrics: dict[str, Any] = {name: {"training_s": way.training_s} for name, way in ways.items()}
     for part, rows in parts.items():
         before = replace(old.test, rows=rows).count(frozen, [point.setting])
-        budget = replace(test, rows=rows).count(frozen, [point.setting]).cost[0]
+        after = replace(test, rows=rows).count(frozen, [point.setting])
+        budget = after.cost[0]
         for name, way in ways.items():
             settings = [point.setting for point in way.curve]
             counts = replace(test, rows=rows, site=way.site).count(way.tracker, settings)
@@ -104,6 +105,7 @@ def _compare(
                 "probes_per_slot": max(budget, cost.min()),
                 "probes_at_95": probes_at(accuracy, cost, 0.95),
                 "accuracy_before": before.accuracy[0],
+                "accuracy_after": after.accuracy[0],
                 "probes_before": before.cost[0],
                 "slots": counts.slots[0].sum(),
                 "curve": [accuracy.tolist(), cost.tolist()],

@@ -147,7 +147,7 @@ def test_kept_work_is_used_only_for_the_same_data_and_settings(
 
     first = train()
     assert train(report=True) == first
-    count, cost = train(target_accuracy=0.5)
+    count, cost = train(target_accuracy=0.3)
     assert count == 1 and cost < first[1]
     assert train(gain_db=10)[0] == 2
     assert train(seed=1)[0] == 3

@@ -80,9 +80,13 @@ def test_a_longer_period_costs_more_probes(experiment):
     assert often < seldom
 
 
-@pytest.mark.parametrize("name", ["window", "delay"])
-def test_the_other_multiruns_end_in_a_table(experiment, name):
-    assert experiment(name)["probes_at.0.95"].between(1, 16).all()
+def test_the_window_multirun_ends_in_a_table(experiment):
+    assert experiment("window")["probes_at.0.95"].between(1, 16).all()
+
+
+def test_late_feedback_cannot_do_much_better_than_the_last_slots_best_pair(experiment):
+    """On these routes, that pair is within 1 dB in 90.7% of slots."""
+    assert experiment("delay")["accuracy_within.8"].between(0.85, 0.92).all()
 
 
 def test_timeliness_follows_24_paths(experiment, tmp_path):
@@ -102,8 +106,8 @@ def test_an_obstacle_hurts_a_frozen_model_only_where_it_changes_the_routes(exper
     metrics = experiment("change")
     assert list(metrics) == ["frozen", "table", "fine_tuned", "retrained"]
     changed, unchanged = metrics["frozen"]["changed"], metrics["frozen"]["unchanged"]
-    assert changed["accuracy"] < changed["accuracy_before"] - 0.01
-    assert unchanged["accuracy"] == pytest.approx(unchanged["accuracy_before"], abs=0.005)
+    assert changed["accuracy_after"] < changed["accuracy_before"] - 0.01
+    assert unchanged["accuracy_after"] == pytest.approx(unchanged["accuracy_before"], abs=0.005)
     assert changed["accuracy"] < metrics["fine_tuned"]["changed"]["accuracy"]
 
 
