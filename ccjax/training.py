@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 import optax
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from ccjax.base.files import atomic_write
 from ccjax.base.parallel import stop_if_cancelled
@@ -24,7 +25,38 @@ Loss = Callable[[Any, Array, Any], dict[str, Array]]
 """From parameters, a random key and the data to the terms whose sum is minimised."""
 LOGGED = 50  # points on a training curve
 CHECKPOINT_S = 15.0  # the most work that a kill loses; a save takes a small fraction of it
+MUON_FROM = 16  # Muon orthogonalises its updates, which does not suit a narrower matrix
 _checkpoints: ContextVar[Iterator[Path] | None] = ContextVar("checkpoints", default=None)
+
+
+def muon(rate: Any, decay: Any) -> Any:
+    """Muon for the hidden layers, where it needs half of Adam's steps; AdamW for the rest."""
+
+    def is_hidden(path: Any, weights: Float[Array, "..."]) -> Any:
+        layer, name = path[1].key, path[-1].key
+        wide = name == "kernel" and layer != "score" and min(weights.shape) >= MUON_FROM
+        return optax.contrib.MuonDimensionNumbers(0, 1) if wide else None
+
+    optimiser = optax.contrib.muon(
+        rate,
+        beta=0.9,
+        weight_decay=decay,
+        adam_b2=0.98,
+        adam_weight_decay=decay,
+        muon_weight_dimension_numbers=partial(jax.tree.map_with_path, is_hidden),
+        consistent_rms=0.2,
+    )
+    return optax.chain(optax.clip_by_global_norm(1.0), optimiser)
+
+
+def learning_rates(peak: float, steps: int) -> Float[np.ndarray, " step"]:
+    """A short warm-up, the peak for the first third of training, and a linear decay to zero."""
+    warm_up = optax.linear_schedule(0.02 * peak, peak, 49 * steps)
+    decay = optax.linear_schedule(1.5 * peak, 0.0, 1000 * steps)
+    # Counting in thousandths of a step, in double precision, rounds each rate only once.
+    count = 1000 * np.arange(steps)
+    with jax.enable_x64():
+        return np.minimum(warm_up(count), decay(count)).astype("f4")
 
 
 def descend(

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ccjax.base.indexing import get, put
+from ccjax.chart.layers import squash
 from ccjax.environment import Readings
 from ccjax.radio.beams import Grid
 from ccjax.trackers.contract import Knobs, Link
@@ -48,11 +49,6 @@ def windows(grid: Grid) -> Int[np.ndarray, "pair_or_none window"]:
 @cache
 def _coordinates(grid: Grid) -> Float[np.ndarray, "pair_or_none 4"]:
     return grid.point(np.arange(-1, grid.pairs)).astype("f4")
-
-
-def squash(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """Linear near 0 and logarithmic beyond, so that tenths and tens of dB both show within ±3."""
-    return jnp.arcsinh(x.clip(-120, 120)) * 0.55
 
 
 def observation(

@@ -19,7 +19,7 @@ from ccjax.trackers.recurrent.network import PLACE_AXES, relisted
 from ccjax.trackers.recurrent.rollout import Env, Round, new_env, play_round
 from ccjax.trackers.recurrent.tracker import Recurrent
 from ccjax.trackers.votes import likely_pairs
-from ccjax.training import History, descend, in_blocks
+from ccjax.training import History, descend, in_blocks, learning_rates, muon
 
 ROUNDS = 24  # of a rollout, and so how far gradients reach back in time
 BATCH = 32  # environments in one gradient step
@@ -28,7 +28,6 @@ REUSE = 2  # passes over each rollout, which halve the time spent rolling out
 RESTART = 0.2  # of episodes before each rollout, so that one lasts about as long as a route
 FEWEST_SLOTS_LEFT = 6  # an episode nearer its span's end is restarted, as it would teach little
 TRIPLET_GAP = 3  # rounds between an anchor and its positive, as in the paper's chart
-MUON_FROM = 16  # Muon orthogonalises its updates, which does not suit a narrower matrix
 FINE_TUNING_DIVISOR = 11  # of the full schedule, so that an update takes under a tenth as long
 
 
@@ -77,36 +76,6 @@ def losses(
     }
 
 
-def _optimiser(rate: Any, decay: Any) -> Any:
-    """Muon for the hidden layers, where it needs half of Adam's steps; AdamW for the rest."""
-
-    def is_hidden(path: Any, weights: Float[Array, "..."]) -> Any:
-        layer, name = path[1].key, path[-1].key
-        wide = name == "kernel" and layer != "score" and min(weights.shape) >= MUON_FROM
-        return optax.contrib.MuonDimensionNumbers(0, 1) if wide else None
-
-    muon = optax.contrib.muon(
-        rate,
-        beta=0.9,
-        weight_decay=decay,
-        adam_b2=0.98,
-        adam_weight_decay=decay,
-        muon_weight_dimension_numbers=partial(jax.tree.map_with_path, is_hidden),
-        consistent_rms=0.2,
-    )
-    return optax.chain(optax.clip_by_global_norm(1.0), muon)
-
-
-def _learning_rates(peak: float, steps: int) -> Float[np.ndarray, " step"]:
-    """A short warm-up, the peak for the first third of training, and a linear decay to zero."""
-    warm_up = optax.linear_schedule(0.02 * peak, peak, 49 * steps)
-    decay = optax.linear_schedule(1.5 * peak, 0.0, 1000 * steps)
-    # Counting in thousandths of a step, in double precision, rounds each rate only once.
-    count = 1000 * np.arange(steps)
-    with jax.enable_x64():
-        return np.minimum(warm_up(count), decay(count)).astype("f4")
-
-
 @partial(jax.jit, donate_argnames="envs")
 def _roll_out(
     tracker: Recurrent, data: TrainingData, envs: Env, key: PRNGKeyArray, anew: Bool[Array, ""]
@@ -141,7 +110,7 @@ def _learn(
     def terms(params: Any) -> dict[str, Float[Array, ""]]:
         return losses(tracker.replace(params=params), rates.triplet, rollout)
 
-    return descend(terms, _optimiser(rates.learning, rates.weight_decay), tracker.params, moments)
+    return descend(terms, muon(rates.learning, rates.weight_decay), tracker.params, moments)
 
 
 def _survey_fields(sweeps: Sweeps, earlier: Any = ()) -> dict[str, Any]:
@@ -173,7 +142,7 @@ def train(
     envs = jax.tree.map(lambda x: np.zeros((BATCH * BATCHES, *x.shape), x.dtype), shapes)
     cycle = BATCHES * REUSE
     cycles = -(-_steps(sweeps, options) // cycle)
-    learning_rates = _learning_rates(options.learning_rate, cycles * cycle)
+    schedule = learning_rates(options.learning_rate, cycles * cycle)
 
     def run(carry: tuple[Any, Any, Env], index: int) -> Any:
         params, moments, envs = carry
@@ -182,7 +151,7 @@ def train(
         terms = []
         for done in range(index * cycle, (index + 1) * cycle):
             rates = Rates(
-                learning=learning_rates[done],
+                learning=schedule[done],
                 weight_decay=np.float32(options.weight_decay),
                 triplet=np.float32(options.triplet),
             )
@@ -193,7 +162,7 @@ def train(
         logged = {name: np.array([parts[name] for parts in terms]) for name in terms[0]}
         return (params, moments, envs), logged
 
-    start = tracker.params, _optimiser(0.0, 0.0).init(tracker.params), envs
+    start = tracker.params, muon(0.0, 0.0).init(tracker.params), envs
     carry, history = in_blocks(run, start, cycles, cycle, "Training in closed loop")
     return tracker.replace(params=carry[0]), history
 

@@ -16,6 +16,7 @@ from flax import linen as nn
 from jaxtyping import Array, Bool, Float, Int
 
 from ccjax.base.indexing import get
+from ccjax.chart.layers import gru_step
 
 EMBEDDING = 32  # of each further strong pair, which matters less than the strongest
 RULED_OUT = -30.0  # a logit whose probability is nil in float32, and whose gradient is finite
@@ -76,9 +77,7 @@ class Network(nn.Module):
         self, state: Float[Array, "*batch hidden"], encoded: Float[Array, "*batch gate"]
     ) -> Float[Array, "*batch hidden"]:
         """One GRU step."""
-        new, old = jnp.split(encoded, 3, axis=-1), jnp.split(self.gates(state), 3, axis=-1)
-        reset, keep = nn.sigmoid(new[0] + old[0]), nn.sigmoid(new[1] + old[1])
-        return keep * state + (1 - keep) * jnp.tanh(new[2] + reset * old[2])
+        return gru_step(state, encoded, self.gates(state))
 
     def point(self, state: Float[Array, "*batch hidden"]) -> Float[Array, "*batch axis"]:
         """The chart point. The recurrent state reaches no decision but through this."""
