@@ -14,8 +14,8 @@ CELL_LIMIT = 2**15 - 2  # a coordinate and its neighbours then fit in two bytes
 
 
 def cell_of(points: Any, cell_size: Any, shift: float = 0.0) -> Any:
-    """Cells [axis, ...] on the first KEYED_AXES axes, from 0. The outermost are unbounded."""
-    scaled = (points[:KEYED_AXES] / cell_size - shift).clip(-CELL_LIMIT, CELL_LIMIT)
+    """Cells [axis, ...], counted from 0. The outermost are unbounded."""
+    scaled = (points / cell_size - shift).clip(-CELL_LIMIT, CELL_LIMIT)
     return points.__array_namespace__().floor(scaled).astype(np.int32) + CELL_LIMIT
 
 

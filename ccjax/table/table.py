@@ -35,6 +35,7 @@ class Table(struct.PyTreeNode):
     factors: tuple[int, ...] = struct.field(pytree_node=False)
     width: int = struct.field(pytree_node=False)  # the longest chain
     spread: bool = struct.field(pytree_node=False)
+    values: Any = None  # [field, entry], in a table whose entries keep more than a weight
 
 
 def _buckets(
@@ -45,7 +46,8 @@ def _buckets(
     `around` gives every cell within reach of a point, in place of its own.
     """
     across = 1 + around * (1 + spread)
-    corner = cell_of(points, reach * np.float32(MARGIN * (2 - spread)), (across - 1) / 2)
+    keyed = points[: len(factors) // 2]
+    corner = cell_of(keyed, reach * np.float32(MARGIN * (2 - spread)), (across - 1) / 2)
     steps = np.indices([across] * len(corner), np.int32).reshape(len(corner), -1, 1)
     bucket = universal_hash(cell_key(corner[:, None] + steps), factors, buckets)
     if not around:
@@ -64,12 +66,17 @@ def build(
     spare: int = 0,
     spread: bool = False,
     seed: int = 0,
+    keyed: int | None = None,
 ) -> Table:
-    """A table of every given entry, with `spare` free places in each chain."""
+    """A table of every given entry, with `spare` free places in each chain.
+
+    Cells are made on the first `keyed` axes, and on three at most. The others are only compared.
+    """
     if spread and spare:
         raise ValueError("a spread table is for reading, so it has no spare places")
     buckets = buckets or max(len(points) * (1 + 3 * spread), 1)
-    factors, columns = draw_hash(seed, points.shape[1]), np.array(points.T, "f4", order="C")
+    factors = draw_hash(seed, keyed or points.shape[1])
+    columns = np.array(points.T, "f4", order="C")
     bucket, fresh = _buckets(columns, np.float32(reach), factors, buckets, spread, around=spread)
     # Sorting the two as one number is several times faster than an argsort.
     keys = (bucket.astype(np.int64) << 32 | np.arange(len(points))).ravel()
@@ -87,16 +94,18 @@ def build(
     return Table(**jax.device_put(arrays), factors=factors, width=width, spread=spread)
 
 
-def empty(axes: int, reach: float, buckets: int = 64, chain: int = 4) -> Table:
+def empty(
+    axes: int, reach: float, buckets: int = 64, chain: int = 4, keyed: int | None = None
+) -> Table:
     """A plain table with room for `chain` entries in each bucket.
 
     The default size suits what a tracker finds in service: few entries, read in every round.
     """
     nothing = np.zeros((0, axes)), np.zeros(0, int), np.zeros(0)
-    return build(*nothing, reach, buckets=buckets, spare=chain)
+    return build(*nothing, reach, buckets=buckets, spare=chain, keyed=keyed)
 
 
-def _chains(table: Table, point: Array, around: bool) -> tuple[Array, Array]:
+def chains(table: Table, point: Array, around: bool) -> tuple[Array, Array]:
     """Where the chains for a point begin, and their lengths. A repeated chain has none."""
     shape = table.reach, table.factors, len(table.start) - 1, table.spread, around
     bucket, fresh = (array[:, 0] for array in _buckets(point[:, None], *shape))
@@ -117,7 +126,7 @@ def lookup(
     table: Table, point: Float[Array, " axis"], delta: ArrayLike
 ) -> tuple[Int[Array, " found"], Float[Array, " found"]]:
     """Labels and weights of all entries within `delta` ≤ reach of `point`, padded with -1 and 0."""
-    begin, length = _chains(table, point, around=not table.spread)
+    begin, length = chains(table, point, around=not table.spread)
     squared, labels, weights = jax.vmap(partial(_read, table, point))(begin)
     found = (np.arange(table.width, dtype="i4") < length[:, None]) & (labels >= 0)
     found &= squared <= jnp.minimum(delta, table.reach) ** 2
@@ -160,7 +169,7 @@ def insert(
     """
     if table.spread:
         raise ValueError("a spread table is for reading; build it again, or use a plain one")
-    begin, length = (x[0] for x in _chains(table, point, around=False))
+    begin, length = (x[0] for x in chains(table, point, around=False))
     squared, labels, weights = _read(table, point, begin)
     place = np.arange(table.width, dtype=np.int32)
     same = (squared <= (table.reach / 8) ** 2) & (labels == label)
