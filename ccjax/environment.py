@@ -77,7 +77,7 @@ def step(
     in_flight: Readings,
     row: Int[Array, ""],
     probes: Probes,
-    pairs: int,
+    pairs: Int[ArrayLike, ""],
     at_once: Bool[ArrayLike, ""] = False,
     error_db: Float[ArrayLike, "*#width"] = 0.0,
 ) -> tuple[Readings, Answer]:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from ccjax.base.errors import InputError
-from ccjax.base.trees import take
+from ccjax.base.trees import AnyArray, take
 from ccjax.evaluation.loop import Batch, Records, closed_loop, in_batches
 from ccjax.settings import TOLERANCE_DB, Condition, Scoring
 from ccjax.survey.splits import Splits
@@ -24,17 +24,17 @@ Setting = dict[str, float]
 class Counts(NamedTuple):
     """What each setting did on each route."""
 
-    hits: Float[np.ndarray, "setting route"]
-    scored: Float[np.ndarray, "setting route"]  # the slots that accuracy is over
-    probes: Float[np.ndarray, "setting route"]
-    slots: Float[np.ndarray, "setting route"]  # the slots that cost is over
+    hits: Float[np.ndarray, "*setting route"]
+    scored: Float[np.ndarray, "*setting route"]  # the slots that accuracy is over
+    probes: Float[np.ndarray, "*setting route"]
+    slots: Float[np.ndarray, "*setting route"]  # the slots that cost is over
 
     @property
-    def accuracy(self) -> Float[np.ndarray, " setting"]:
+    def accuracy(self) -> Float[AnyArray, "*setting"]:
         return self.hits.sum(-1) / self.scored.sum(-1).clip(1)
 
     @property
-    def cost(self) -> Float[np.ndarray, " setting"]:
+    def cost(self) -> Float[AnyArray, "*setting"]:
         return self.probes.sum(-1) / self.slots.sum(-1).clip(1)
 
 

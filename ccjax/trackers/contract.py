@@ -70,7 +70,8 @@ class Tracker(struct.PyTreeNode):
 
     Its state has two parts, each any pytree. The `memory` belongs to one link, and a new link
     starts without it. The `site` is what is learnt in service: it outlives a link, and can be
-    saved. The step sets `self.site` before it calls a method, and only `learn` changes it.
+    saved. The step sets `self.site` before it calls a method, and only `learn` and `end_slot`
+    change it.
     """
 
     grid: Grid = struct.field(pytree_node=False)
@@ -87,6 +88,10 @@ class Tracker(struct.PyTreeNode):
     def ladders(self) -> Ladders:
         """The knobs to tune."""
         return RECOVERY
+
+    def setting_for(self, target_accuracy: float) -> dict[str, float]:
+        """The knobs to run at, if the tracker steers itself to a target. Otherwise it is empty."""
+        return {}
 
     def start(self) -> Any:
         """The memory of a new link."""
@@ -120,6 +125,19 @@ class Tracker(struct.PyTreeNode):
     def learn(self, link: Link, memory: Any, seen: Readings) -> Any:
         """The site state after a round. It is given what `observe` is given."""
         return self.site
+
+    def end_slot(
+        self, knobs: Knobs, link: Link, memory: Any, served: Bool[Array, ""]
+    ) -> tuple[Any, Any]:
+        """The memory and the site state once `link.pair` has been `served`.
+
+        It is called after every round, and must leave the site as it is unless `served` is true.
+        """
+        return memory, self.site
+
+    def estimated_accuracy(self) -> Float[Array, ""] | None:
+        """The tracker's own estimate over its recent slots, if it keeps one in its site state."""
+        return None
 
     def info(self, memory: Any) -> dict[str, Array]:
         """Anything to record about each slot's first round."""

@@ -22,6 +22,25 @@ MOST_ROWS = 4000  # of each kind, from which the look of noise is estimated
 FEWEST_DARK = 20  # with fewer sweeps in outage, a survey says too little of what noise looks like
 
 
+def first_and_some_others(
+    order: Int[Array, " pair"],
+    pairs: Int[AnyArray, ""],
+    size: Real[AnyArray, ""],
+    sweeps: Int[Array, ""],
+    places: int,
+) -> Int[Array, " named"]:
+    """`size` of the first `pairs` in an order, padded with -1. None if `size` is all.
+
+    Most are its first, and the rest go round the others from sweep to sweep.
+    """
+    place = np.arange(places, dtype="i4")
+    count = jnp.where(size < pairs, size, 0).astype(jnp.int32)
+    exploring = jnp.ceil(EXPLORING * count).astype(jnp.int32)
+    fixed = count - exploring
+    rotated = fixed + (place - fixed + sweeps * exploring) % (pairs - fixed)
+    return jnp.where(place < count, get(order, jnp.where(place < fixed, place, rotated)), -1)
+
+
 class Search(struct.PyTreeNode):
     """Where to look for a link at one site."""
 
@@ -39,13 +58,8 @@ class Search(struct.PyTreeNode):
 
     def sweep(self, size: Real[AnyArray, ""], sweeps: Int[Array, ""]) -> Int[Array, " named"]:
         """The pairs of a partial sweep that follows `sweeps` others. None if `size` is all."""
-        place, pairs = np.arange(len(self.outage_db) - 1, dtype="i4"), len(self.order)
-        count = jnp.where(size < pairs, size, 0).astype(jnp.int32)
-        exploring = jnp.ceil(EXPLORING * count).astype(jnp.int32)
-        fixed = count - exploring
-        rotated = fixed + (place - fixed + sweeps * exploring) % (pairs - fixed)
-        return jnp.where(
-            place < count, get(self.order, jnp.where(place < fixed, place, rotated)), -1
+        return first_and_some_others(
+            self.order, len(self.order), size, sweeps, places=len(self.outage_db) - 1
         )
 
     def background(

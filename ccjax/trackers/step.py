@@ -121,6 +121,13 @@ def start(tracker: Tracker, sweep: Bool[ArrayLike, ""] = False, site: Any = None
     )
 
 
+def restart(
+    tracker: Tracker, state: State, opens: Bool[Array, ""], sweep: Bool[ArrayLike, ""]
+) -> State:
+    """A new link at the same site if one `opens`, and otherwise the state as it is."""
+    return choose(opens, start(tracker, sweep, state.site), state)
+
+
 def _at_site(tracker: Tracker, state: State) -> Tracker:
     return tracker if state.site is None else tracker.replace(site=state.site)
 
@@ -280,5 +287,8 @@ def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tup
     sweep = (granted | searching | (over & acquiring)) & (state.awaited == 0)
     full = over & verdict.sweep_next
     state = state._replace(memory=memory, site=site, sweep=sweep | full, full=full)
+    served = over & (transition != Transition.HOLD)
+    after, site = _at_site(tracker, state).end_slot(knobs, state.link, memory, served)
+    state = state._replace(memory=choose(served, after, memory), site=site)
     ended = _end_slot(knobs, state, transition == Transition.HOLD)
     return choose(over, ended, state), Info(transition=transition, over=over)
