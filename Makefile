@@ -4,7 +4,7 @@ UV := .uv/bin/uv
 TRAIN := $(BIN)/python -m ccjax.train
 BENCHMARKS ?= lookup table_build sweeps training closed_loop tuning tracing commands driver scale
 
-.PHONY: run test lint setup llvm pins results figures bench
+.PHONY: run test lint setup llvm pins pretrain results figures bench
 
 run: setup
 	$(TRAIN) +exp=raytrace
@@ -17,6 +17,11 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rebuilds the weights of the adaptive tracker from simulation. It resumes if it is cut off.
+pretrain: setup llvm
+	$(BIN)/python -m ccjax.pretraining outputs/pretrain
+	cp outputs/pretrain/weights.safetensors ccjax/trackers/adaptive/
 
 # DEEPSENSE is a folder with scenarios 1, 2, 4, 6 and 8.
 results: setup llvm

@@ -7,8 +7,8 @@ defaults:
   - condition: default
   - mobility: null
   - trackers:
-      [recurrent, paper, paper_literal, exhaustive, hold, neighbour, hierarchical, ekf, bfs,
-       markov, lstm, mlp, forest, fingerprint, fingerprint2]
+      [recurrent, adaptive, paper, paper_literal, exhaustive, hold, neighbour, hierarchical, ekf,
+       bfs, markov, lstm, mlp, forest, fingerprint, fingerprint2]
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

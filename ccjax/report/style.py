@@ -13,6 +13,7 @@ FONT_PT = 8  # the least that IEEE asks for in a figure
 PIXELS = 1100  # across a PNG of one column or of two, so that either fills a page of the report
 LOOKS = {
     "recurrent": ("#d62728", "o"),
+    "adaptive": ("#e6ab02", "H"),
     "paper": ("#1f77b4", "s"),
     "paper_literal": ("#6baed6", "p"),
     "markov": ("#2ca02c", "^"),

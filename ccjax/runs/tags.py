@@ -18,6 +18,12 @@ CLASSES = {
     "moment": "ccjax.chart.features.Moment",
     "search": "ccjax.trackers.search.Search",
     "recurrent": "ccjax.trackers.recurrent.tracker.Recurrent",
+    "adaptive": "ccjax.trackers.adaptive.tracker.Adaptive",
+    "layout": "ccjax.trackers.adaptive.layout.Layout",
+    "site": "ccjax.trackers.adaptive.site.Site",
+    "audit": "ccjax.trackers.audit.Audit",
+    "tally": "ccjax.table.tally.Tally",
+    "means": "ccjax.table.tally.Means",
     "paper": "ccjax.trackers.paper.Paper",
     "bfs": "ccjax.trackers.rivals.bfs.Bfs",
     "ekf": "ccjax.trackers.rivals.ekf.Ekf",
@@ -36,6 +42,7 @@ CLASSES = {
 _RIVALS = "bfs ekf exhaustive fingerprint2 hierarchical hold lstm markov neighbour position"
 TARGETS = {
     "recurrent": "ccjax.trackers.recurrent.fit.fit",
+    "adaptive": "ccjax.trackers.adaptive.fit.fit",
     "paper": "ccjax.trackers.paper.fit",
     **{name: f"ccjax.trackers.rivals.{name}.fit" for name in _RIVALS.split()},
     "vector": CLASSES["vector"],

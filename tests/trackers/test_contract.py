@@ -72,12 +72,12 @@ def test_it_tracks_and_every_probe_is_counted(case):
     tracker, setting, episodes, row, records = case
     assert (episodes.truth.loss_db(row, records.served) <= 1).mean() > 0.8
     listed = (records.candidates >= 0).sum(axis=(1, 2))
-    np.testing.assert_array_equal(
-        records.probes,
-        listed
-        + records.swept
-        * np.where(records.partial, setting.get("sweep_size", 0), tracker.grid.pairs),
-    )
+    swept, partial = records.probes - listed, records.partial
+    np.testing.assert_array_equal(swept[~partial], records.swept[~partial] * tracker.grid.pairs)
+    if size := setting.get("sweep_size"):
+        assert (swept[partial] == size).all()
+    else:  # it chooses the size of each sweep itself
+        assert ((swept[partial] > 0) & (swept[partial] <= tracker.grid.pairs / 2)).all()
     assert records.probes.min() >= 1
     assert records.rounds.max() <= 2
     assert (

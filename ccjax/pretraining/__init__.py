@@ -1,0 +1,1 @@
+"""Pretraining of `adaptive`, from simulation alone."""

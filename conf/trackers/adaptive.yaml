@@ -1,0 +1,2 @@
+adaptive:
+  _target_: ccjax.trackers.adaptive.fit.fit
