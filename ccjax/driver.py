@@ -20,6 +20,7 @@ from safetensors.numpy import load, save
 from ccjax.base.errors import InputError
 from ccjax.base.files import atomic_write
 from ccjax.hardware.bundle import INPUTS, OUTPUTS, STATE, Sweep, read_bundle
+from ccjax.hardware.units import UnitCheck
 
 Measure = Callable[[np.ndarray], ArrayLike | Callable[[], ArrayLike]]
 """From pairs [n, 2] of 0-based (tx, rx) to their powers [n] in dB, with NaN for a failure.
@@ -62,10 +63,20 @@ class Driver:
         # Version 1 was exported without tuning for a delay, and always had its readings at once.
         self._delay = int(manifest["knobs"]["feedback_delay"]) if manifest["version"] > 1 else 0
         self._in_flight: list[_Round] = []
+        self._check_unit = UnitCheck()
         self._every = np.indices(manifest["beams"]).reshape(2, -1).T
         self._every.flags.writeable = False
         self.linked = False
         """Whether any pair has been read since `reset`. Until then, `step` returns (0, 0)."""
+
+    @property
+    def estimated_accuracy(self) -> float | None:
+        """The share of its last thousand or so slots that the tracker believes were within 1 dB.
+
+        It is None until a slot has been served, and for a tracker that does not audit itself.
+        """
+        estimate = float(self._outputs[7][0]) if len(self._outputs) > 7 else np.nan
+        return None if np.isnan(estimate) else estimate
 
     @classmethod
     def load(cls, bundle: str | Path, learnt: str | Path | None = None) -> "Driver":
@@ -77,7 +88,12 @@ class Driver:
 
     def reset(self) -> None:
         """Begin a new link: the next step acquires. What was learnt in service is kept."""
-        self._outputs = [*self._start[:2], *self._outputs[2:4], *self._start[4:]]
+        self._outputs = [
+            *self._start[:2],
+            *self._outputs[2:4],
+            *self._start[4:7],
+            *self._outputs[7:],
+        ]
         self._in_flight, self.linked = [], False
 
     def step(self, measure: Measure) -> tuple[int, int]:
@@ -113,6 +129,7 @@ class Driver:
         sweep, asked, read = measured
         used = asked[:, 0] >= 0
         read = _powers(read(), int(used.sum())) if callable(read) else read
+        self._check_unit(read)
         power_db = np.full(len(self._start[4]), np.nan, np.float32)
         if not sweep:
             power_db[used] = read

@@ -1,7 +1,7 @@
-"""Export a run's tracker as a bundle for `ccjax.driver`."""
+"""Export a run's tracker, or the one that needs no run, as a bundle for `ccjax.driver`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -10,19 +10,32 @@ from ccjax.cli.command import run_command
 from ccjax.cli.from_run import FromRun, job_from_run, saved_models
 from ccjax.cli.unused import because, is_under, mention, overridden_keys, refuse, unused_by_source
 from ccjax.hardware.bundle import check_destination
+from ccjax.radio.beams import BeamBook, dft_side
 from ccjax.runs.run_settings import load_job
-from ccjax.settings import PHASE_BITS, Job, Radio
+from ccjax.settings import PHASE_BITS, Count, Job, Radio
 
 if TYPE_CHECKING:
     from ccjax.evaluation.model import Model
+    from ccjax.runs.sample import Sample
 
 FOR_PHASES = "radio", "scene.frequency_hz"
 """What a measured survey does not say of its arrays, and the beam table needs."""
+LINK_BUDGET = "bandwidth_hz", "power_dbm", "noise_dbm"
 
 
 class Export(FromRun):
+    """`beams` is the number at each end, for `tracker=adaptive` without a run."""
+
+    run: str = ""
+    beams: tuple[Count, Count] | None = None
     out: str = Field(description="the folder to write the bundle to")
     phase_bits: Annotated[int, Field(ge=1, le=16)] = PHASE_BITS
+
+
+class _Source(NamedTuple):
+    job: Job
+    model: "Model"
+    sample: "Sample"
 
 
 def _why_tune_again(model: "Model", job: Job, saved: Job) -> str | None:
@@ -42,6 +55,8 @@ def _tuned_for(job: Job, run: str) -> "Model":
     from ccjax.run_folder import load_models
 
     model = load_models(run, (job.tracker,))[job.tracker]
+    if model.tracker.setting_for(job.target_accuracy):
+        return model
     if not (reason := _why_tune_again(model, job, load_job(run))):
         return model
     print(f"Tuning {job.tracker} again, since {reason}.", flush=True)
@@ -53,31 +68,83 @@ def _tuned_for(job: Job, run: str) -> "Model":
     return outcome.results[job.tracker].model
 
 
-def export(given: Export) -> None:
-    check_destination(Path(given.out))
-    job, keys = job_from_run(given), overridden_keys()
+def _sets_radio(job: Job) -> bool:
+    return job.radio != Radio() or any(is_under(key, "radio") for key in overridden_keys())
+
+
+def _from_run(given: Export) -> _Source:
+    job = job_from_run(given)
     refuse(unused_by_source(job), spared=FOR_PHASES)
     refuse(because("export keeps the model as it was trained", "study", "data.train_fraction"))
+    refuse(because("the run has its own beams", "beams"))
 
-    from ccjax.deploy.beam_table import beam_table
-    from ccjax.deploy.exporter import export_bundle
     from ccjax.runs.sample import load_sample
 
     model, sample = _tuned_for(job, given.run), load_sample(given.run)
-    described = model.book.wrap or job.radio != Radio() or any(is_under(k, "radio") for k in keys)
-    frequency_hz = job.scene.frequency_hz if "scene.frequency_hz" in keys else sample.frequency_hz
-    beams = beam_table(model.book, job.radio if described else None, frequency_hz, given.phase_bits)
+    if "scene.frequency_hz" in overridden_keys():
+        sample = sample._replace(frequency_hz=job.scene.frequency_hz)
+    return _Source(job=job, model=model, sample=sample)
+
+
+def _book(given: Export) -> BeamBook:
+    """Lines of `beams`, or the beams of a book, or else the DFT beams of the `radio`."""
+    if given.beams or given.data.beam_book:
+        from ccjax.survey.readers.beam_book import read_beam_book
+
+        return read_beam_book(given.data.beam_book, given.beams)
+    if not _sets_radio(given):
+        raise InputError(
+            "beams is missing: give beams=[TX,RX], or describe the arrays with data.beam_book or "
+            "with radio settings"
+        )
+    tx, rx = (dft_side(end, given.scene.frequency_hz) for end in (given.radio.tx, given.radio.rx))
+    return BeamBook(tx, rx, wrap=True)
+
+
+def _without_run(given: Export) -> _Source:
+    if given.tracker != "adaptive":
+        raise InputError(
+            "run is missing: give run=<the folder of a training run>, or tracker=adaptive, which "
+            "needs none"
+        )
+    surveyed = "data", "scene", "geometric", "mobility", "condition", "study", "all_in", "seed"
+    reasons = because("without a run there is no survey", *surveyed, "tuning_trials", "imports")
+    reasons |= because("nothing is simulated", *(f"radio.{name}" for name in LINK_BUDGET))
+    refuse(reasons, spared=(*FOR_PHASES[1:], "data.beam_book"))
+    book = _book(given)
+
+    from ccjax.deploy.unsurveyed import made_up_routes, pretrained_model
+    from ccjax.runs.sample import Sample
+
+    model = pretrained_model(book)
+    sample = Sample(routes=made_up_routes(book), frequency_hz=given.scene.frequency_hz)
+    return _Source(job=given, model=model, sample=sample)
+
+
+def export(given: Export) -> None:
+    check_destination(Path(given.out))
+    job, model, sample = _from_run(given) if given.run else _without_run(given)
+
+    from ccjax.deploy.beam_table import beam_table
+    from ccjax.deploy.exporter import export_bundle
+
+    radio = job.radio if model.book.wrap or _sets_radio(job) else None
+    beams = beam_table(model.book, radio, sample.frequency_hz, given.phase_bits)
     about = export_bundle(given.out, model, sample.routes, beams, job.scoring)
-    tuned, replay = about["validation"], about["replay"]
-    print(
-        f"Wrote {given.out}: {job.tracker}. On the {tuned['routes']} that it was tuned on, it gave "
-        f"{tuned['accuracy']:.2%}, less a margin of {tuned['margin']:.2%} for luck, at "
-        f"{tuned['probes_per_slot']:.2f} probes per slot."
-    )
-    if warning := model.warning(job.target_accuracy):
-        print(warning)
+    if tuned := about["validation"]:
+        promise = (
+            f"On the {tuned['routes']} that it was tuned on, it gave {tuned['accuracy']:.2%}, less "
+            f"a margin of {tuned['margin']:.2%} for luck, at {tuned['probes_per_slot']:.2f} probes "
+            "per slot."
+        )
+    else:
+        promise = f"It learns the site as it serves, and steers to {job.target_accuracy:.1%}."
+    print(f"Wrote {given.out}: {job.tracker}. {promise}")
+    if about["warning"]:
+        print(about["warning"])
+    replay = about["replay"]
     print(f"The bundle and JAX agree on {replay['steps']} steps, with {replay['ties']} ties.")
-    if not described:
+    if radio is None:
         print("beams.csv has no phases; describe the arrays with radio.tx.columns=… to get them.")
     idle = "rivals", "trackers", "report", "in_service", "probe_share"
     mention(because("export trains and scores nothing", *idle))

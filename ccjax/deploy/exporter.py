@@ -15,6 +15,7 @@ from ccjax.base.errors import InputError
 from ccjax.base.files import atomic_write, write_text
 from ccjax.deploy.flat_step import FlatStep, flat_step
 from ccjax.driver import Driver
+from ccjax.evaluation.episodes import Setting
 from ccjax.evaluation.model import Model
 from ccjax.hardware.bundle import CONTROL, INPUTS, OUTPUTS, VERSION, replacing, write_manifest
 from ccjax.runs.model_file import save_model
@@ -22,14 +23,16 @@ from ccjax.settings import PLAUSIBLE_DB, Scoring
 from ccjax.survey.sweeps import REPORTED
 
 RECORDED = 64  # calls that a bundle keeps for other hosts: enough to hold a sweep and both rounds
+RECORDED_BYTES = 2**24  # and fewer if their states would pass this, as a large table does
 FAILED_SHARE = 0.02  # of the replayed readings, so that the check covers failures too
 NUDGES = 24  # tries to reproduce a tie; a true tie falls either way about as often
 # Written into each manifest, for hosts in other languages.
 CONVENTIONS = {
     "pairs": "rows of 0-based (tx, rx), as the survey's columns are ordered; -1 where unused",
-    "power_db": "against the survey's reference; NaN for a failed reading",
+    "power_db": "against the survey's reference, or any for adaptive; NaN for a failed reading",
     "sweep": "1: measure every pair; 2: those of `next_sweep`. Pass the `reported` strongest",
     "control": CONTROL,
+    "estimate": "the tracker's own estimate of its recent accuracy, or NaN if it has none",
     "angles": "degrees from boresight: azimuth to the left, elevation up",
     "phases": "to apply at each element, row by row from the bottom, from right to left",
 }
@@ -53,63 +56,78 @@ def to_onnx(flat: FlatStep) -> bytes:
     return slimmed(graph).SerializeToString()
 
 
-class _Tap:
-    """Stands in for the driver's session, and keeps each call."""
-
-    def __init__(self, session: Any) -> None:
-        self.session = session
-        self.calls: list[tuple[list[np.ndarray], list[np.ndarray]]] = []
-
-    def run(self, names: Any, feed: dict[str, np.ndarray]) -> list[np.ndarray]:
-        self.calls.append((list(feed.values()), self.session.run(names, feed)))
-        return self.calls[-1][1]
-
-
 def _agree(got: list[np.ndarray], expected: Any) -> bool:
     """Equal decisions and close states. The order of a round's probes does not matter."""
     got, expected = (
         [*x[:4], np.unique(x[4], axis=0), *x[5:]] for x in (got, jax.device_get(expected))
     )
     return all(
-        a.shape == b.shape and np.allclose(a, b, 1e-3 * (a.dtype.kind == "f"), 1e-3)
+        a.shape == b.shape and np.allclose(a, b, 1e-3 * (a.dtype.kind == "f"), 1e-3, True)
         for a, b in zip(got, expected, strict=True)
     )
 
 
-def replay(driver: Driver, flat: FlatStep, routes: list[np.ndarray]) -> dict[str, Any]:
-    """Drive routes of readings [slot, tx, rx], some of them failed, and repeat each call in JAX.
+class _Checked:
+    """Stands in for the driver's session, and repeats each call in JAX.
 
     A call that differs is a tie if JAX gives the bundle's answer once its inputs are nudged by
     rounding error.
     """
-    rng, tap = np.random.default_rng(0), _Tap(driver.session)
-    driver.session = tap
+
+    def __init__(self, session: Any, flat: FlatStep) -> None:
+        self.session, self.reference = session, jax.jit(flat.function)
+        self.rng = np.random.default_rng(0)
+        self.steps = self.ties = 0
+        self.first: list[list[np.ndarray]] = []  # the inputs and outputs of the first calls
+
+    def _nudged(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        return [
+            x * np.float32(1 + 2e-5 * self.rng.normal(size=x.shape)) if x.dtype.kind == "f" else x
+            for x in inputs
+        ]
+
+    def run(self, names: Any, feed: dict[str, np.ndarray]) -> list[np.ndarray]:
+        inputs, outputs = list(feed.values()), self.session.run(names, feed)
+        if not _agree(outputs, self.reference(*inputs)):
+            self.ties += 1
+            if not any(
+                _agree(outputs, self.reference(*self._nudged(inputs))) for _ in range(NUDGES)
+            ):
+                raise InputError(
+                    f"the bundle and JAX disagree at step {self.steps} of the replay, so "
+                    "nothing was written"
+                )
+        if self.steps < min(RECORDED, RECORDED_BYTES / sum(x.nbytes for x in inputs + outputs)):
+            self.first.append(inputs + outputs)
+        self.steps += 1
+        return outputs
+
+
+def replay(driver: Driver, flat: FlatStep, routes: list[np.ndarray]) -> dict[str, Any]:
+    """Drive routes of readings [slot, tx, rx], some of them failed, and check each call."""
+    rng, checked = np.random.default_rng(0), _Checked(driver.session, flat)
+    driver.session = checked
     for route in routes:
         driver.reset()
         for power_db in np.where(rng.random(route.shape) < FAILED_SHARE, np.nan, route):
             driver.step(lambda pairs, now=power_db: now[pairs[:, 0], pairs[:, 1]])  # type: ignore[misc]
-    driver.session = tap.session
-    reference, ties = jax.jit(flat.function), 0
+    driver.session = checked.session
+    columns = map(np.stack, zip(*checked.first, strict=True))
+    recorded = dict(zip(INPUTS + OUTPUTS, columns, strict=True))
+    return {"steps": checked.steps, "ties": checked.ties, "recorded": recorded}
 
-    def nudged(inputs: list[np.ndarray]) -> list[np.ndarray]:
-        return [
-            x * np.float32(1 + 2e-5 * rng.normal(size=x.shape)) if x.dtype.kind == "f" else x
-            for x in inputs
-        ]
 
-    for number, (inputs, outputs) in enumerate(tap.calls):
-        if not _agree(outputs, reference(*inputs)):
-            ties += 1
-            if not any(_agree(outputs, reference(*nudged(inputs))) for _ in range(NUDGES)):
-                raise InputError(
-                    f"the bundle and JAX disagree at step {number} of the replay, so "
-                    "nothing was written"
-                )
-    columns = zip(*(inputs + outputs for inputs, outputs in tap.calls[:RECORDED]), strict=True)
-    recorded = {
-        name: np.stack(column) for name, column in zip(INPUTS + OUTPUTS, columns, strict=True)
+def _setting(model: Model, target_accuracy: float) -> tuple[Setting, dict[str, Any] | None]:
+    """The knobs to export, and how they did on validation if that is where they came from."""
+    if setting := model.tracker.setting_for(target_accuracy):
+        return setting, None
+    point = model.point(target_accuracy, all_in=bool(model.all_in_curve))
+    return point.setting, {
+        "routes": "uncut routes" if model.all_in_curve else "stretches",
+        "accuracy": point.accuracy,
+        "margin": point.accuracy - point.assured,
+        "probes_per_slot": point.cost,
     }
-    return {"steps": len(tap.calls), "ties": ties, "recorded": recorded}
 
 
 def export_bundle(
@@ -119,14 +137,14 @@ def export_bundle(
     beams: pd.DataFrame,
     scoring: Scoring,
 ) -> dict[str, Any]:
-    """Write a bundle at the setting tuned for uncut routes, and return its manifest."""
+    """Write a bundle for the target, as tuned on uncut routes, and return its manifest."""
     tracker = model.tracker
     if tracker.uses_position or tracker.uses_wide_beams:
         raise InputError(
             f"{type(tracker).__name__} needs positions or wide beams, which a driver does not carry"
         )
-    point = model.point(scoring.target_accuracy, all_in=bool(model.all_in_curve))
-    flat = flat_step(model, point.setting | scoring.rules)
+    setting, validation = _setting(model, scoring.target_accuracy)
+    flat = flat_step(model, setting | scoring.rules)
     about = {
         "version": VERSION,
         "tracker": type(tracker).__name__.lower(),
@@ -137,14 +155,9 @@ def export_bundle(
         "reported": REPORTED,
         "plausible_db": PLAUSIBLE_DB,
         "target_accuracy": scoring.target_accuracy,
-        "knobs": point.setting | scoring.rules,
-        "validation": {
-            "routes": "uncut routes" if model.all_in_curve else "stretches",
-            "accuracy": point.accuracy,
-            "margin": point.accuracy - point.assured,
-            "probes_per_slot": point.cost,
-        },
-        "warning": model.warning(scoring.target_accuracy),
+        "knobs": setting | scoring.rules,
+        "validation": validation,
+        "warning": model.warning(scoring.target_accuracy) if validation else None,
         "conventions": CONVENTIONS,
     }
     with replacing(Path(folder)) as draft:

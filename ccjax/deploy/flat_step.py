@@ -13,7 +13,7 @@ from ccjax.base.indexing import get
 from ccjax.evaluation.model import Model
 from ccjax.hardware.bundle import Sweep
 from ccjax.trackers import step
-from ccjax.trackers.contract import Tracker
+from ccjax.trackers.contract import Knobs, Tracker
 
 
 class FlatStep(NamedTuple):
@@ -23,17 +23,17 @@ class FlatStep(NamedTuple):
     start: tuple[np.ndarray, ...]
 
 
-def _vectors(tracker: Tracker) -> list[int | None]:
+def _vectors(tracker: Tracker, knobs: Knobs) -> list[int | None]:
     """Which of the bundle's four state vectors holds each leaf of the state.
 
     The link's leaves come first, floats before integers, and then the site's. A leaf of the site
-    that `learn` hands back as it is has None: it is built into the graph.
+    that the step hands back as it is has None: it is built into the graph.
     """
     vectors: list[int | None] = []
 
     def place(state: step.State) -> None:
         seen = environment.no_readings(tracker.width)
-        learnt = tracker.replace(site=state.site).learn(state.link, state.memory, seen)
+        learnt = step.observe(tracker, knobs, state, seen)[0].site
         for name, part in state._asdict().items():
             leaves = jax.tree.leaves(part)
             if name != "site":
@@ -51,7 +51,7 @@ def flat_step(model: Model, setting: dict[str, float]) -> FlatStep:
     tracker, book = model.tracker, model.book
     knobs: Any = {name: np.float32(value) for name, value in setting.items()}
     leaves, structure = jax.tree.flatten(step.start(tracker))
-    vector = _vectors(tracker)
+    vector = _vectors(tracker, knobs)
     dtypes = np.float32, np.int32, np.float32, np.int32
     # Each lookup has a first row for pair -1.
     users = book.indices(np.arange(-1, tracker.grid.pairs)).astype("i4")
@@ -83,7 +83,9 @@ def flat_step(model: Model, setting: dict[str, float]) -> FlatStep:
         named = probes.named if len(probes.named) else jnp.full(1, -1, jnp.int32)
         sweep = probes.sweep * jnp.where(named.max() >= 0, Sweep.PARTIAL, Sweep.FULL)
         control = jnp.concatenate([jnp.stack([sweep, over]).astype(jnp.int32), served])
-        return *vectors, get(users, probes.pair + 1), control, get(users, named + 1)
+        estimate = tracker.replace(site=state.site).estimated_accuracy()
+        estimate = jnp.full(1, jnp.nan if estimate is None else estimate)
+        return *vectors, get(users, probes.pair + 1), control, get(users, named + 1), estimate
 
     def function(*inputs: Array) -> tuple[Array, ...]:
         pairs, power_db, swept = inputs[4:]

@@ -81,9 +81,11 @@ def track(given: Tracking) -> None:
                 rig.begin_slot(given.route, slot)
                 power_db = logged.serve(pair := driver.step(logged.measure))
                 file.flush()
+                estimate = driver.estimated_accuracy
                 status.update(
                     f"Slot {slot}: tx {pair[0]}, rx {pair[1]}, {power_db:.1f} dB, "
                     f"{logged.probes / logged.slots:.2f} probes per slot"
+                    + ("" if estimate is None else f", an estimated {estimate:.1%} within 1 dB")
                 )
                 if given.learnt and time.monotonic() - saved_at > SAVE_EVERY_S:
                     driver.save(given.learnt)

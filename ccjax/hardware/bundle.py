@@ -19,8 +19,8 @@ FILES = "step.onnx", "start.safetensors", "replay.safetensors", "model.safetenso
 # The step's state: two vectors for the link, and two for the site.
 STATE = "floats", "ints", "table_floats", "table_ints"
 INPUTS = (*STATE, "pairs", "power_db", "swept")
-OUTPUTS = (*(f"next_{name}" for name in STATE), "next_pairs", "control", "next_sweep")
-"""Version 1 lacks the last, which is the pairs of a partial sweep."""
+OUTPUTS = (*(f"next_{name}" for name in STATE), "next_pairs", "control", "next_sweep", "estimate")
+"""Version 1 lacks the last two: the pairs of a partial sweep, and the estimated accuracy."""
 CONTROL = "sweep", "over", "served_tx", "served_rx"  # the entries of the output `control`
 
 

@@ -9,6 +9,7 @@ from ccjax.base.errors import InputError
 from ccjax.radio.beams import BeamBook, Side, linear_side
 from ccjax.survey.readers.delimited import Sheet, read_sheet
 
+ENDS = "tx", "rx"
 # Patterns for the plain names of a beam book's columns.
 ID = r"(beam_?)?(id|number|no)|beam(_?index)?"
 AZIMUTH = r"(az|azimuth|angle)(_angle)?(_deg|_degrees)?"
@@ -35,7 +36,7 @@ def _side(sheet: Sheet, rows: np.ndarray, end: str, beams: int, named: np.ndarra
         at = at[np.isin(ids[at], named)]
     elif len(ids) != beams or (named is not None and len(np.unique(named - ids[at])) > 1):
         raise InputError(
-            f"{sheet.path}: its {len(ids)} {end} ids do not match the survey's {beams} {end} beams"
+            f"{sheet.path}: its {len(ids)} {end} ids do not match the {beams} {end} beams"
         )
     ids, azimuth, elevation = ids[at].astype(int), azimuth[at], elevation[at]
     counts = np.unique(elevation, return_counts=True)[1]
@@ -45,30 +46,40 @@ def _side(sheet: Sheet, rows: np.ndarray, end: str, beams: int, named: np.ndarra
     return Side(shape, order, ids[order], azimuth[order], elevation[order])
 
 
+def _listed(path: str, beams: tuple[int, int] | None) -> tuple[Sheet, np.ndarray]:
+    """A book's table, and the end that each of its rows belongs to."""
+
+    def is_header(names: list[str]) -> bool:
+        return all(any(re.fullmatch(p, name) for name in names) for p in (ID, AZIMUTH))
+
+    sheet = read_sheet(Path(path), is_header, "the columns id and azimuth_deg")
+    if (column := sheet.find("side|end")) is not None:
+        end = sheet.text(column).str.lower().to_numpy()
+        if not (valid := np.isin(end, ENDS)).all():
+            raise sheet.fault(int(valid.argmin()), column, "it should be tx or rx")
+        return sheet, end
+    if beams and min(beams) > 1:
+        raise InputError(f"{path}: both ends have beams, so it needs a column side of tx or rx")
+    return sheet, np.full(len(sheet.line), "rx" if beams and beams[0] == 1 else "tx")
+
+
 def read_beam_book(
-    path: str | None, beams: tuple[int, int], ids: tuple[np.ndarray, np.ndarray] | None = None
+    path: str | None,
+    beams: tuple[int, int] | None,
+    ids: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> BeamBook:
-    """The book for a survey of `beams` (tx, rx). An end that is not listed is a linear array."""
-    named = ids or (None, None)
-    sides = [linear_side(count) for count in beams]
-    sides = [
-        side if n is None else side._replace(id=n) for side, n in zip(sides, named, strict=True)
-    ]
-    if path is not None:
+    """The book for `beams` (tx, rx). An end that is not listed is a linear array.
 
-        def is_header(names: list[str]) -> bool:
-            return all(any(re.fullmatch(p, name) for name in names) for p in (ID, AZIMUTH))
-
-        sheet = read_sheet(Path(path), is_header, "the columns id and azimuth_deg")
-        if (column := sheet.find("side|end")) is not None:
-            end = sheet.text(column).str.lower().to_numpy()
-            if not (valid := np.isin(end, ("tx", "rx"))).all():
-                raise sheet.fault(int(valid.argmin()), column, "it should be tx or rx")
-        elif min(beams) > 1:
-            raise InputError(f"{path}: both ends have beams, so it needs a column side of tx or rx")
+    Without `beams`, each end has as many as the book lists, or else one.
+    """
+    sheet, end = (None, np.array([], str)) if path is None else _listed(path, beams)
+    sides = []
+    for index, name in enumerate(ENDS):
+        rows, named = end == name, ids[index] if ids else None
+        count = beams[index] if beams else max(int(rows.sum()), 1)
+        if sheet is not None and rows.any():
+            sides.append(_side(sheet, rows, name, count, named))
         else:
-            end = np.full(len(sheet.line), "tx" if beams[0] > 1 else "rx")
-        for i, name in enumerate(("tx", "rx")):
-            if (end == name).any():
-                sides[i] = _side(sheet, end == name, name, beams[i], named[i])
+            side = linear_side(count)
+            sides.append(side if named is None else side._replace(id=named))
     return BeamBook(sides[0], sides[1], wrap=False)

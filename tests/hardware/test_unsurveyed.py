@@ -1,0 +1,116 @@
+"""A bundle that was exported with no run, as a rig's host would use it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ccjax.base.errors import InputError
+from ccjax.driver import Driver
+from ccjax.hardware.units import UnitCheck
+from ccjax.settings import Condition, Panel, Radio
+from ccjax.survey.sweeps import take_sweeps
+
+BEAMS = 16, 4
+
+
+@pytest.fixture(scope="module")
+def bundle(cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adaptive")
+    cli("export", "tracker=adaptive", "beams=[16,4]", "target_accuracy=0.95", f"out={folder}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def link(munich):
+    """Readings [route, slot, tx, rx], and the truth about them."""
+    radio = Radio(tx=Panel(columns=BEAMS[0]), rx=Panel(columns=BEAMS[1]), power_dbm=40)
+    sweeps, truth = take_sweeps(munich.with_radio(radio), np.arange(12 * 128), Condition())
+    return (np.asarray(sweeps.data.reading) / 100).reshape(12, 128, *BEAMS), truth
+
+
+def drive(driver, routes):
+    served, asked = [], []
+    for route in routes:
+        driver.reset()
+        for now in route:
+            served.append(driver.step(lambda p, now=now: asked.append(len(p)) or now[*p.T]))
+    return np.ravel_multi_index(np.transpose(served), BEAMS), sum(asked) / len(served)
+
+
+def test_it_serves_well_from_nothing_and_says_how_well(bundle, link):
+    (routes, truth), driver = link, Driver.load(bundle)
+    assert driver.estimated_accuracy is None
+    served, probes = drive(driver, routes)
+    hit = truth.loss_db(np.arange(len(served)), served) <= 1
+    assert hit[truth.scored].mean() > 0.925 and probes < np.prod(BEAMS) / 8
+    assert driver.estimated_accuracy == pytest.approx(hit[truth.scored][-1000:].mean(), abs=0.03)
+
+
+def test_the_power_reference_does_not_matter(bundle, link):
+    usual, higher = (drive(Driver.load(bundle), link[0][:1] + gain_db)[0] for gain_db in (0, 64))
+    assert (usual == higher).mean() > 0.95
+
+
+def test_what_it_has_learnt_is_saved_and_restored(bundle, link, tmp_path):
+    driver = Driver.load(bundle)
+    drive(driver, link[0][:2])
+    driver.save(tmp_path / "learnt")
+    again, blank = Driver.load(bundle, tmp_path / "learnt"), Driver.load(bundle)
+    kept, restored, new = (drive(each, link[0][:1]) for each in (driver, again, blank))
+    assert (kept[0] == restored[0]).all() and kept[1] == restored[1] < new[1]
+
+
+def test_failed_readings_hold_the_pair_and_teach_nothing(bundle, link, tmp_path):
+    driver = Driver.load(bundle)
+    last = np.unravel_index(drive(driver, link[0][:1, :30])[0][-1], BEAMS)
+    driver.save(tmp_path / "before")
+    assert all(driver.step(lambda p: np.full(len(p), np.nan)) == last for _ in range(20))
+    driver.save(tmp_path / "after")
+    assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
+
+
+def test_a_still_link_finds_a_better_pair_that_gave_no_sign(bundle, link):
+    driver, rng = Driver.load(bundle), np.random.default_rng(0)
+    drive(driver, link[0][:4])
+    still = link[0][0, 0] + rng.normal(0, 0.5, (520, *BEAMS))
+    weakest = np.unravel_index(link[0].mean(axis=(0, 1)).argmin(), BEAMS)
+    still[20:, *weakest] = still.max() + 6
+    assert drive(driver, [still])[0][-1] == np.ravel_multi_index(weakest, BEAMS)
+
+
+def test_linear_readings_are_refused(bundle, link):
+    with pytest.raises(InputError, match="look like linear powers"):
+        drive(Driver.load(bundle), 10 ** (link[0][:1] / 10))
+
+
+@pytest.mark.parametrize("peak", [1e-9, 0.8, 40, 1e6])
+def test_linear_powers_are_told_from_db_at_any_scale(peak):
+    power_db = -np.minimum(np.arange(32.0) ** 2, 25) + np.random.default_rng(0).random(32) - 1
+    with pytest.raises(InputError, match="linear"):
+        UnitCheck()(peak * 10 ** (power_db / 10))
+    for reference_db in (-60, 20, 27, 120):
+        UnitCheck()(np.r_[power_db + reference_db, 999, np.nan])
+    UnitCheck()((power_db + 22).clip(0))
+
+
+def test_a_beam_book_gives_the_grid_by_itself(tmp_path):
+    from ccjax.survey.readers.beam_book import read_beam_book
+
+    azimuth, elevation = (x.ravel() for x in np.meshgrid([30, -30, 10, -10], [5, -5]))
+    book = pd.DataFrame({"id": np.arange(8) + 1, "azimuth": azimuth, "elevation": elevation})
+    book.to_csv(tmp_path / "book.csv")
+    read = read_beam_book(str(tmp_path / "book.csv"), None)
+    assert read.grid.shape == (2, 4, 1, 1) and read.tx.id.tolist() == [6, 8, 7, 5, 2, 4, 3, 1]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("beams=[16,4]", "run is missing"),
+        ("tracker=adaptive", "beams is missing"),
+        ("tracker=adaptive beams=[16,4] data.path=x.csv", "data.path has no effect"),
+        ("tracker=adaptive beams=[128,64]", "8 to 4096 pairs"),
+    ],
+)
+def test_export_says_what_it_lacks(cli, tmp_path, words, message):
+    assert message in cli("export", *words.split(), f"out={tmp_path}", fails=True)
