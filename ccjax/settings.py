@@ -179,7 +179,7 @@ class Scoring(Settings):
 class Study(Settings):
     """An experiment that ends in a figure of its own, in place of the usual report."""
 
-    name: Literal["errors", "timeliness", "change", "field"] | None = None
+    name: Literal["errors", "timeliness", "change", "field", "cold_start"] | None = None
     codebooks: Annotated[  # timeliness: the numbers of transmit beams
         tuple[Annotated[int, Field(ge=2, le=1024)], ...], Field(min_length=1)
     ] = (32, 64, 128, 256)

@@ -1,6 +1,7 @@
 """From the finished runs to docs/results.md and its figure. What has not been run is left out."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from jinja2 import Template
 
 from ccjax.report import style
 from ccjax.report.figures import draw_curves
+from ccjax.report.tables import with_interval as bracketed
 from ccjax.report.text import percent, probes
 from ccjax.runs.folder import METRICS, is_finished
 
@@ -131,6 +133,23 @@ class Results:
             ]
         )
 
+    def cold_starts(self, scoring: str) -> str:
+        rows = []
+        for site in (*plan.SCENES, *SURVEYS):
+            if not (metrics := self.run(f"{site}-cold")):
+                continue
+            for target, found in metrics["adaptive"]["cold_start"][scoring].items():
+                rows.append(
+                    {
+                        "Site": title(site),
+                        "Set to": f"{float(target):.0%}",
+                        "Accuracy": bracketed(found, "accuracy", percent),
+                        "Its own estimate": percent(found["estimated_accuracy"]),
+                        "Probes": bracketed(found, "probes_per_slot", probes),
+                    }
+                )
+        return markdown(rows)
+
     def conditions(self) -> str:
         rows = []
         for name in (*plan.RETRAINED, plan.STRICT, plan.ALL_IN, *plan.CONDITIONS):
@@ -212,4 +231,6 @@ def write_page(out: Path, docs: Path) -> None:
     style.legend_below(figure, axes[0], len(DRAWN))
     drawn = style.save(figure, out / "accuracy_against_probes")
     (docs / "figures").mkdir(exist_ok=True)
-    (docs / "figures" / drawn.name).write_bytes(drawn.read_bytes())
+    shutil.copy(drawn, docs / "figures")
+    if results.run("munich-cold"):
+        shutil.copy(out / "munich-cold" / "figures" / "cold_start.png", docs / "figures")

@@ -77,6 +77,13 @@ def _sites(deepsense: Path, seed: int) -> Plan:
     return runs
 
 
+def _cold_starts(deepsense: Path) -> Plan:
+    runs = {f"{scene}-cold": ["train", f"scene={scene}"] for scene in SCENES}
+    for number in SURVEYS:
+        runs[f"deepsense{number}-cold"] = ["train", f"data.path={_survey(deepsense, number)}"]
+    return {name: [*command, "+exp=cold_start"] for name, command in runs.items()}
+
+
 def _ablations(out: Path) -> Plan:
     runs = {}
     for name, changes in ABLATIONS.items():
@@ -106,4 +113,5 @@ def plan(out: Path, deepsense: Path) -> Plan:
         runs[slug(f"paper {name}")] = ["train", "tracker=paper", *changes, *SPLIT, *BRIEF]
     for seed in SEEDS[1:]:
         runs |= _sites(deepsense, seed)
-    return {name: [*command, "report=false"] for name, command in runs.items()}
+    brief = {name: [*command, "report=false"] for name, command in runs.items()}
+    return _cold_starts(deepsense) | brief

@@ -16,14 +16,19 @@ def _unused_by_study(study: str | None) -> Reasons:
         reasons |= because(
             "the paper's counting has no closed loop", "max_rounds", "feedback_delay"
         )
+    if study == "cold_start":
+        shares = "validation_share", "test_share", "train_fraction", "withheld_share"
+        reasons |= because("a cold start scores every route", *(f"data.{x}" for x in shares))
     return reasons
 
 
 def _idle_in_study(study: str | None) -> Reasons:
     if study in (None, "field"):
         return {}
-    idle = ["rivals", "report", "all_in", "in_service", "probe_share"]
-    idle += [] if study == "change" else ["target_accuracy", "tuning_trials"]
+    idle = {"rivals", "report", "in_service", "probe_share"}
+    idle |= {"all_in", "target_accuracy", "tuning_trials"}
+    idle -= {"target_accuracy", "tuning_trials"} if study == "change" else set()
+    idle -= {"target_accuracy", "all_in"} if study == "cold_start" else set()
     return because("this study scores one tracker, in its own way", *idle)
 
 

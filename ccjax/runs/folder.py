@@ -19,7 +19,7 @@ PUBLISHING = "publishing"  # in WORK, from when the files in the folder begin to
 METRICS = "metrics.json"
 _FIGURES = (
     "accuracy_against_probes map_and_chart route_* loss_cdf training tuning "
-    "change field scene timeliness"
+    "change cold_start field scene timeliness"
 )
 RUN_FILES = (
     METRICS,

@@ -25,6 +25,7 @@ SHORT_FORMS = {
     "period": f"{CANYON} mobility=vehicle data.period_s=0.02,0.1 rivals=[]",
     "window": f"{CANYON} trackers.paper.features.window=2",
     "delay": f"{CANYON} feedback_delay=1",
+    "cold_start": f"{PATHS} target_accuracy=0.9",
     "timeliness": "scene.slots=100 study.codebooks=[16]",
     "change": f"{CANYON} scene.obstacles=[[8,0,8,0.5,6,8]] scene.speed_mps=[1,2] "
     "data.validation_share=0.2 tracker=paper",
@@ -87,6 +88,16 @@ def test_the_window_multirun_ends_in_a_table(experiment):
 def test_late_feedback_cannot_do_much_better_than_the_last_slots_best_pair(experiment):
     """On these routes, that pair is within 1 dB in 90.7% of slots."""
     assert experiment("delay")["accuracy_within.8"].between(0.85, 0.92).all()
+
+
+def test_a_cold_start_scores_every_route_for_each_target(experiment, tmp_path):
+    found = experiment("cold_start")["adaptive"]["cold_start"]
+    for by_target in (found["stretches"], found["all_in"]):
+        assert list(by_target) == ["0.9", "0.95", "0.98"]
+        for target, figures in by_target.items():
+            assert figures["accuracy"] > float(target) - 0.03
+    assert [part["until"] for part in found["all_in"]["0.9"]["learning"]] == [300, 1000, 3000, 7680]
+    assert (tmp_path / "figures" / "cold_start.pdf").exists()
 
 
 def test_timeliness_follows_24_paths(experiment, tmp_path):
