@@ -129,7 +129,7 @@ class Driver:
         sweep, asked, read = measured
         used = asked[:, 0] >= 0
         read = _powers(read(), int(used.sum())) if callable(read) else read
-        self._check_unit(read)
+        self._check_unit(np.asarray(read))
         power_db = np.full(len(self._start[4]), np.nan, np.float32)
         if not sweep:
             power_db[used] = read

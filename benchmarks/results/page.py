@@ -133,6 +133,18 @@ class Results:
             ]
         )
 
+    def rivals_promises(self) -> str:
+        return markdown(
+            [
+                {"Site": title(site)}
+                | {
+                    f"`{name}`": ", ".join(percent(f["accuracy"]) for f in self.of(site, name))
+                    for name in ("paper", "markov", "lstm")
+                }
+                for site in self.sites
+            ]
+        )
+
     def cold_starts(self, scoring: str) -> str:
         rows = []
         for site in (*plan.SCENES, *SURVEYS):

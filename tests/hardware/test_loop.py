@@ -23,10 +23,11 @@ def street(tmp_path_factory):
 def test_record_train_export_and_track_through_faults(cli, background, street, short, tmp_path):
     rig, survey = tmp_path / "rig" / "rig.yaml", tmp_path / "survey.npz"
     street = [*street, f"routes={list(range(24))}"]
+    # With under about 1,000 slots, only a setting with no miss at all could assure 98%.
     faults = [f"faults.{name}=[{slot}]" for name, slot in FAULTS.items()]
     with background("emulate", f"out={rig.parent}", *street, *faults, ready=rig.exists):
-        cli("record", f"rig={rig}", f"out={survey}", "routes=17", "slots=36")
-        cli("record", f"rig={rig}", f"out={survey}", "slots=36", "append=true")
+        cli("record", f"rig={rig}", f"out={survey}", "routes=17", "slots=60")
+        cli("record", f"rig={rig}", f"out={survey}", "slots=60", "append=true")
         assert "it exists" in cli("record", f"rig={rig}", f"out={survey}", fails=True)
         data = (
             f"data.path={survey}",

@@ -31,7 +31,7 @@ def test_a_loss_can_be_given_as_a_partial():
 @pytest.mark.parametrize(
     ("job", "message"),
     [
-        (Job(tracker="oracle"), "tracker=oracle: should be one of bfs, ekf"),
+        (Job(tracker="oracle"), "tracker=oracle: should be one of adaptive, bfs, ekf"),
         (
             Job(trackers={"recurrent": {"hidden": 2}}),
             "trackers.recurrent.hidden=2: should be greater than or equal to 8",
