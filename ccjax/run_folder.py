@@ -33,7 +33,7 @@ def save_metrics(folder: Path, metrics: dict[str, Any]) -> None:
 
 def write_draft(draft: Path, outcome: Outcome, lineage: list[Job] | None = None) -> None:
     """Write a run's files. The report comes last, so that a failure there leaves the rest."""
-    job, simulation = outcome.job, outcome.survey.simulation
+    job = outcome.job
     save_metrics(draft, outcome.metrics)
     for name, result in outcome.results.items():
         save_model(_model_path(draft, name, job.tracker), result.model)
@@ -41,7 +41,7 @@ def write_draft(draft: Path, outcome: Outcome, lineage: list[Job] | None = None)
         write_text(draft / "records" / f"{name}.csv", records)
     with atomic_write(draft / "splits.npz") as file:
         np.savez_compressed(file, **outcome.splits._asdict())
-    save_sample(draft, outcome.test, (simulation.mount if simulation else job.scene).frequency_hz)
+    save_sample(draft, outcome.test, outcome.survey.frequency_hz or job.scene.frequency_hz)
     versions = {name: version(name) for name in PACKAGES}
     about = {
         "version": VERSION,

@@ -1,5 +1,8 @@
 """What the recurrent charts share."""
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -19,3 +22,8 @@ def gru_step(
     new, old = jnp.split(from_input, 3, axis=-1), jnp.split(from_state, 3, axis=-1)
     reset, keep = jax.nn.sigmoid(new[0] + old[0]), jax.nn.sigmoid(new[1] + old[1])
     return keep * state + (1 - keep) * jnp.tanh(new[2] + reset * old[2])
+
+
+def on_one(net: Callable[..., Any], method: str, *inputs: Any) -> Float[Array, " output"]:
+    """A network's method on one sample. As a batch of one, it exports to ONNX's fast product."""
+    return net(method, *jax.tree.map(lambda x: x[None], inputs))[0]

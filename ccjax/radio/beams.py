@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ccjax.radio.paths import to_direction
-from ccjax.settings import LIGHT_M_PER_S, Panel
+from ccjax.settings import LIGHT_M_PER_S, Panel, Radio
+
+FAR = 2.5  # steps on the grid: a pair further than this from another is on another path
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ class Grid:
         step, half = self.point(end) - self.point(start), self.sizes // 2
         return (step + half) % self.sizes - half if self.wrap else step
 
+    def distance(self, start: Any, end: Any) -> Any:
+        """Steps along the grid's axes."""
+        return abs(self.offset(start, end)).sum(-1)
+
     def nearest_offsets(self, count: int) -> np.ndarray:
         """Up to `count` distinct offsets, nearest first, starting with no move at all."""
         reach = [(-(n // 2), (n - 1) // 2) if self.wrap else (1 - n, n - 1) for n in self.shape]
@@ -110,6 +116,14 @@ class BeamBook(NamedTuple):
         both = np.stack([self.tx.index[tx % len(self.tx.index)], self.rx.index[rx]], axis=-1)
         return np.where(pair[..., None] >= 0, both, -1)
 
+    def pairs(self, tx: np.ndarray, rx: np.ndarray) -> np.ndarray:
+        """The inverse of `indices`."""
+        return np.argsort(self.tx.index)[tx] * len(self.rx.index) + np.argsort(self.rx.index)[rx]
+
+    def as_surveyed(self, by_pair: np.ndarray) -> np.ndarray:
+        """Values [slot, pair] as [slot, tx, rx], in the user's order."""
+        return by_pair[:, self.pairs(*np.indices((self.grid.tx_beams, self.grid.rx_beams)))]
+
 
 def spacing_wavelengths(panel: Panel, frequency_hz: float) -> float:
     """The element spacing in wavelengths."""
@@ -131,6 +145,11 @@ def dft_side(panel: Panel, frequency_hz: float) -> Side:
     azimuth = np.arcsin((left / np.cos(elevation)).clip(-1, 1))
     index = np.arange(len(up))
     return Side(panel.beam_shape, index, index, np.rad2deg(azimuth), np.rad2deg(elevation))
+
+
+def dft_book(radio: Radio, frequency_hz: float) -> BeamBook:
+    tx, rx = (dft_side(end, frequency_hz) for end in (radio.tx, radio.rx))
+    return BeamBook(tx, rx, wrap=True)
 
 
 def linear_side(beams: int) -> Side:

@@ -8,6 +8,7 @@ import numpy as np
 from ccjax.evaluation.episodes import Episodes
 from ccjax.survey.readers.npz import write_npz
 from ccjax.survey.survey import runs
+from ccjax.survey.sweeps import Sweeps
 
 SLOTS = 512  # a few routes, which export replays in seconds
 READINGS = 2**20  # fewer slots are kept of a large codebook, so that the file stays at 4 MB
@@ -18,20 +19,24 @@ class Sample(NamedTuple):
     frequency_hz: float
 
 
+def first_readings(sweeps: Sweeps, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The readings [slot, tx, rx] of the first few of some rows, and their routes."""
+    row, pair = row[: min(SLOTS, READINGS // sweeps.grid.pairs)], np.arange(sweeps.grid.pairs)
+    return sweeps.book.as_surveyed(sweeps.power_db(row[:, None], pair)), sweeps.route[row]
+
+
+def by_route(power_db: np.ndarray, route: np.ndarray) -> list[np.ndarray]:
+    return np.split(power_db, runs(route)[0][1:])
+
+
 def save_sample(folder: Path, episodes: Episodes, frequency_hz: float) -> None:
     """Write the first readings of some episodes."""
-    sweeps, grid = episodes.sweeps, episodes.sweeps.grid
-    row, pair = (
-        np.flatnonzero(episodes.rows)[: min(SLOTS, READINGS // grid.pairs)],
-        np.arange(grid.pairs),
-    )
-    power_db = np.empty((len(row), grid.tx_beams, grid.rx_beams), np.float32)
-    power_db[:, *sweeps.book.indices(pair).T] = sweeps.power_db(row[:, None], pair)
-    write_npz(folder / "sample.npz", power_db, sweeps.route[row], frequency_hz=frequency_hz)
+    readings = first_readings(episodes.sweeps, np.flatnonzero(episodes.rows))
+    write_npz(folder / "sample.npz", *readings, frequency_hz=frequency_hz)
 
 
 def load_sample(folder: str | Path) -> Sample:
     """What `save_sample` wrote."""
     with np.load(Path(folder) / "sample.npz") as file:
-        routes = np.split(file["power_db"], runs(file["route"])[0][1:])
+        routes = by_route(file["power_db"], file["route"])
         return Sample(routes=routes, frequency_hz=float(file["frequency_hz"]))

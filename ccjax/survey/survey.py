@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ccjax.base.errors import InputError
-from ccjax.radio.beams import BeamBook, dft_side
+from ccjax.radio.beams import BeamBook, dft_book
 from ccjax.radio.paths import Paths
 from ccjax.settings import CARRIER_HZ, TERMINAL_HEIGHT_M, Radio, Scene
 
@@ -36,8 +36,7 @@ class Simulation(NamedTuple):
 
     @property
     def book(self) -> BeamBook:
-        tx, rx = (dft_side(end, self.mount.frequency_hz) for end in (self.radio.tx, self.radio.rx))
-        return BeamBook(tx, rx, wrap=True)
+        return dft_book(self.radio, self.mount.frequency_hz)
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,11 @@ class Survey:
     def slot_s(self) -> float | None:
         """The usual length of a slot, if times are known."""
         return float(np.median(steps_s)) if len(steps_s := self.steps_s) else None
+
+    @property
+    def frequency_hz(self) -> float | None:
+        """Of a simulated survey. A measured one does not say."""
+        return self.simulation.mount.frequency_hz if self.simulation else None
 
     def with_radio(self, radio: Radio) -> "Survey":
         """The same paths, swept with other arrays or codebooks."""
