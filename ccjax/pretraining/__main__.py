@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ccjax.base.caches import use_compilation_cache
 from ccjax.base.files import write_text
-from ccjax.base.progress import progress, show_progress
+from ccjax.base.progress import show_progress
 
 ROLLOUTS = 2000  # 15 million rounds
 
@@ -24,19 +24,11 @@ def main() -> None:
     use_compilation_cache()
 
     from ccjax.pretraining.fit import pretrain
-    from ccjax.pretraining.links import KINDS, swept_link
-    from ccjax.pretraining.lives import recorded
-    from ccjax.pretraining.sites import TRAINING
+    from ccjax.pretraining.lives import training_links
     from ccjax.runs.stages import Stages
     from ccjax.trackers.adaptive.fit import WEIGHTS, save_weights
 
-    links = {
-        kind: [
-            recorded(swept_link(TRAINING[number], kind, number))
-            for number in progress(range(len(TRAINING)), f"Sweeping links: {kind}")
-        ]
-        for kind in KINDS
-    }
+    links = training_links()
     code = [path.read_bytes() for path in sorted(WEIGHTS.parent.glob("*.py"))]
     stages = Stages(given.out).given(links, given.rollouts, given.seed, pretrain, code)
     params, history = stages.once(

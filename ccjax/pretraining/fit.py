@@ -50,12 +50,12 @@ def losses(tracker: Adaptive, rounds: Round) -> dict[str, Float[Array, ""]]:
     """Replay sequences [round, sequence] through the network, and score it against the labels."""
 
     def advance(state: Float[Array, "sequence hidden"], inputs: Any) -> Any:
-        encoded, opens, informative = inputs
-        before = state * ~opens[:, None]
+        encoded, cleared, informative = inputs
+        before = state * ~cleared[:, None]
         after = jnp.where(informative[:, None], tracker.net("update", before, encoded), before)
         return after, (before, after)
 
-    inputs = tracker.net("encode", rounds.observation), rounds.opens, rounds.informative
+    inputs = tracker.net("encode", rounds.observation), rounds.cleared, rounds.informative
     _, (before, after) = jax.lax.scan(advance, rounds.state[0], inputs)
     logits = tracker.net("rank", before, rounds.context, rounds.candidates)
     # As for `recurrent`, this is the chance of drawing any good pair.
@@ -134,15 +134,17 @@ def _random_params(tracker: Adaptive, seed: int) -> Any:
     return Network().init(jax.random.key(seed), observation, given)
 
 
-def pretrain(links: dict[str, list[Recorded]], rollouts: int, seed: int) -> tuple[Any, History]:
-    """The network's weights after some rollouts."""
+def pretrain(
+    links: dict[str, list[Recorded]], rollouts: int, seed: int, start: Any = None, without: str = ""
+) -> tuple[Any, History]:
+    """The network's weights after some rollouts, from random ones or else gently from `start`."""
     blocks = -(-rollouts // BLOCK)
-    schedule = learning_rates(LEARNING_RATE, blocks * BLOCK * STEPS)
+    schedule = learning_rates(LEARNING_RATE / (1 if start is None else 4), blocks * BLOCK * STEPS)
     lives: dict[int, Life] = {}
     kept: deque[Round] = deque(maxlen=KEPT_ROLLOUTS)
     # The static grid is never consulted in a rollout, since each life brings its own layout.
-    tracker = _on(Grid((1, PLACES, 1, 1), wrap=False))
-    params = jax.jit(_random_params, static_argnames="seed")(tracker, seed)
+    tracker = _on(Grid((1, PLACES, 1, 1), wrap=False)).replace(without=without)
+    params = start or jax.jit(_random_params, static_argnames="seed")(tracker, seed)
 
     def life(number: int) -> Life:
         if number not in lives:

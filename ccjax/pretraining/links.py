@@ -91,9 +91,11 @@ def _as_metered(
     return 10 * np.log10(power + floor) + rng.normal(0, rng.uniform(0.03, 0.45), power.shape)
 
 
-def _sector(site: Scene, faint: bool, rng: np.random.Generator, seed: int) -> SweptLink:
+def _sector(
+    site: Scene, sector: tuple[int, ...], faint: bool, rng: np.random.Generator, seed: int
+) -> SweptLink:
     """A one-sided beam book, scored like a measured survey: against its own readings."""
-    columns, oversampling, beams = SECTORS[rng.integers(len(SECTORS))]
+    columns, oversampling, beams = sector
     tx, rx = _panel(1, columns, oversampling), _panel(1, 1, 1)
     survey = _aimed(site, Radio(tx=tx, rx=rx, bandwidth_hz=rng.choice([0, 2e7, 1e8])), rng, 15)
     condition = Condition(blockers=rng.choice([0, 0, 4]), vehicle_height_m=2.5).resolved(True)
@@ -117,7 +119,8 @@ def swept_link(site: Scene, kind: str, number: int) -> SweptLink:
     """Link `number` of a kind. Each number gives the next radio, and conditions of its own."""
     rng = np.random.default_rng([number, KINDS.index(kind)])
     if kind.endswith("sector"):
-        return _sector(site, kind == "faint_sector", rng, number)
+        sector = SECTORS[rng.integers(len(SECTORS))]
+        return _sector(site, sector, kind == "faint_sector", rng, number)
     radios = {"large": LARGE, "medium": MEDIUM, "small": SMALL}[kind]
     tx, rx = (_panel(*end) for end in radios[number % len(radios)])
     # Smaller arrays have less gain, and would otherwise be in outage most of the time.
@@ -127,3 +130,13 @@ def swept_link(site: Scene, kind: str, number: int) -> SweptLink:
     if rng.random() < 0.4:  # as when a user gives only the numbers of beams
         survey = replace(survey, book=survey.book._replace(wrap=False))
     return SweptLink(*take_sweeps(survey, np.arange(survey.slots), _condition(rng), number))
+
+
+def tuning_link(site: Scene, kind: str, number: int) -> SweptLink:
+    """The default radio and condition, or a sector of 64 beams. Links of a kind share one grid."""
+    rng = np.random.default_rng([number, KINDS.index(kind), 1])
+    if kind.endswith("sector"):
+        books = [sector for sector in SECTORS if sector[2] == 64]
+        return _sector(site, books[number % len(books)], kind == "faint_sector", rng, number)
+    survey = _aimed(site, Radio(), rng, 0)
+    return SweptLink(*take_sweeps(survey, np.arange(survey.slots), Condition(), number))

@@ -6,8 +6,10 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
+from ccjax.base.progress import progress
 from ccjax.base.trees import AnyArray
-from ccjax.pretraining.links import SweptLink
+from ccjax.pretraining.links import KINDS, SweptLink, swept_link
+from ccjax.pretraining.sites import TRAINING
 from ccjax.radio.beams import Grid
 from ccjax.survey.survey import runs
 from ccjax.survey.sweeps import MISSING, SweepArrays
@@ -47,6 +49,17 @@ def recorded(link: SweptLink) -> Recorded:
         covered=truth.covered,
         route=sweeps.route,
     )
+
+
+def training_links() -> dict[str, list[Recorded]]:
+    """One link of each kind at each training site."""
+    return {
+        kind: [
+            recorded(swept_link(TRAINING[number], kind, number))
+            for number in progress(range(len(TRAINING)), f"Sweeping links: {kind}")
+        ]
+        for kind in KINDS
+    }
 
 
 class Tape(NamedTuple):
@@ -102,12 +115,16 @@ class Life:
         target = 1 - (1 + 2 * delay) * _between(rng, 0.015, 0.1)
         self.knobs = {"max_rounds": rounds, "feedback_delay": delay, "target_accuracy": target}
         self.knobs |= {name: _between(rng, *span) for name, span in KNOB_SPANS.items()}
-        self.knobs["opening_sweep"] = 0  # so that it meets links that began on the wrong path
+        self.knobs["opening_sweep"] = rng.choice([0, 256])  # without one, links begin wrongly
         changes = rng.random() < CHANGE_SHARE
         self.changes_at = int(len(self.row) * rng.uniform(0.4, 0.9)) if changes else len(self.row)
-        pair, how = np.arange(link.grid.pairs).reshape(link.grid.shape), rng.integers(3)
+        # Mirrored arrays see another site with the same physics.
+        pair = np.arange(link.grid.pairs).reshape(link.grid.shape)
+        pair = np.flip(pair, tuple(axis for axis in (1, 3) if rng.random() < 0.5))
+        how = rng.integers(3)
         self.step_db = rng.uniform(-35, 35) * (how == 0)
-        self.renumbered = [pair, pair[:, ::-1], np.roll(pair, rng.integers(3, 30), 1)][how].ravel()
+        later = [pair, pair[:, ::-1], np.roll(pair, rng.integers(3, 30), 1)][how]
+        self.numberings = pair.ravel(), later.ravel()
 
     def tape(self, first: int, slots: int) -> Tape:
         """Slots from `first` on. Past its end, a life stands still."""
@@ -115,10 +132,10 @@ class Life:
         inside = at.clip(max=len(self.row) - 1)
         row, changed = self.row[inside], at >= self.changes_at
         reading, loss, top = link.reading[row], link.loss[row], link.top[row]
-        if changed.any():
+        for part, numbering in zip((~changed, changed), self.numberings, strict=True):
             for array in (reading, loss):
-                array[changed] = array[changed][:, self.renumbered]
-            top[changed] = np.r_[np.argsort(self.renumbered), -1][top[changed]]
+                array[part] = array[part].take(numbering, axis=1)
+            top[part] = np.r_[np.argsort(numbering), -1][top[part]]
         spare = (0, 0), (0, PLACES - link.grid.pairs)
         sweeps: dict[str, Any] = {
             "reading": np.pad(reading, spare, constant_values=MISSING),

@@ -8,19 +8,20 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from ccjax import environment
+from ccjax.base.trees import choose
 from ccjax.environment import Readings
 from ccjax.pretraining.lives import LOSS_STEP_DB, Tape
+from ccjax.radio.beams import FAR
 from ccjax.settings import TOLERANCE_DB
 from ccjax.trackers import step
 from ccjax.trackers.adaptive.layout import Layout
-from ccjax.trackers.adaptive.memory import FAR, Memory
+from ccjax.trackers.adaptive.memory import Memory
 from ccjax.trackers.adaptive.network import SWEEP_SIZES, Candidates
+from ccjax.trackers.adaptive.sweeps import ranked_pairs
 from ccjax.trackers.adaptive.tracker import KNOBS, Adaptive
 from ccjax.trackers.contract import Knobs, Link
-from ccjax.trackers.search import EXPLORING
 
 GOOD = round(TOLERANCE_DB / LOSS_STEP_DB)  # the greatest loss on a tape that is not a miss
-NEAR_WINDOW = 6  # pairs around the served one, which a partial sweep nearly always has
 
 
 class Env(NamedTuple):
@@ -36,7 +37,7 @@ class Round(NamedTuple):
     """One round's inputs, and what would have been right."""
 
     state: Float[Array, "*batch hidden"]  # before the round
-    opens: Bool[Array, "*batch"]  # a new link, whose state is cleared
+    cleared: Bool[Array, "*batch"]  # that state, as for a new link
     context: Float[Array, "*batch axis"]
     candidates: Candidates
     good: Bool[Array, "*batch choice"]  # which of the ranker's choices would have been right
@@ -69,15 +70,13 @@ def _choices(
 
 
 def _judgement(
-    env: Env, tape: Tape, slot: Int[Array, ""], served: Int[Array, ""]
+    env: Env, tape: Tape, slot: Int[Array, ""], served: Int[Array, ""], ranked: Int[Array, " named"]
 ) -> Float[Array, " logit"]:
-    """The labels of a `Judgement`."""
-    layout, order = env.layout, env.state.site.tally.order[: SWEEP_SIZES[-1]]
+    """The labels of a `Judgement`, if a sweep would take the `ranked` pairs in turn."""
     miss = tape.covered[slot] & ~_is_good(tape, slot, served)
-    far = (layout.distance(served, tape.sweeps.top[slot, 0]) > FAR) | (served < 0)
-    near = _is_good(tape, slot, layout.window[served + 1, :NEAR_WINDOW]).any()
-    listed = _is_good(tape, slot, order)
-    found = [near | listed[: int((1 - EXPLORING) * size)].any() for size in SWEEP_SIZES]
+    far = (env.layout.distance(served, tape.sweeps.top[slot, 0]) > FAR) | (served < 0)
+    listed = _is_good(tape, slot, ranked)
+    found = [listed[:size].any() for size in SWEEP_SIZES]
     labels = [miss, miss & far, ~tape.covered[slot], env.missed, *(miss & x for x in found)]
     return jnp.array(labels, np.float32)
 
@@ -98,23 +97,20 @@ def play_round(
 
     primed = _Primed(**vars(tracker), found=(pair, candidates))
     state, probes = step.propose(primed, knobs, state, jnp.zeros(2))
-    in_flight = jax.tree.map(
-        lambda new, old: jnp.where(opens, new, old),
-        environment.start(tracker.width, 1),
-        env.in_flight,
-    )
+    in_flight = choose(opens, environment.start(tracker.width, 1), env.in_flight)
     in_flight, answer = environment.step(
         tape.sweeps, in_flight, slot, probes, env.layout.pairs, ~late, tape.gain_db[slot]
     )
     heard = step.hear(tracker, knobs, state, answer.reported).link
-    _, observation, informative = tracker.heard(knobs, heard, state.memory, answer.reported)
-    judgement = _judgement(env, tape, slot, heard.pair)
+    after, observation, informative = tracker.heard(knobs, heard, state.memory, answer.reported)
+    ranked = ranked_pairs(env.layout, state.site, heard, after)
+    judgement = _judgement(env, tape, slot, heard.pair, ranked)
     state, decided = step.observe(tracker, knobs, state, answer.reported)
     free = opens & ~tape.uncut
     counts = answer.probes * ~free, decided.over & tape.covered[slot], decided.over * judgement[0]
     played = Round(
         state=memory.state,
-        opens=opens,
+        cleared=(memory.state == 0).all(),
         context=memory.context,
         candidates=candidates,
         good=good,

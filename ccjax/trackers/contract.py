@@ -16,6 +16,7 @@ from ccjax.trackers.search import Search, fit_search, outage_limit
 
 NEVER = 1e6
 """As a threshold or a period, a value that is never reached."""
+WAKE_DB = 2.0  # a probe this far over a dark sweep's peak is signal
 
 Knobs = dict[str, Real[AnyArray, ""]]
 """The hyperparameters of a run: a value from each ladder, `max_rounds` and `feedback_delay`."""
@@ -38,6 +39,13 @@ class Link(NamedTuple):
     dwell: Int[Array, ""]  # slots since the served pair changed
     age: Int[Array, ""]  # slots since the last sweep
     pause: Int[Array, ""]  # slots between sweeps in the present outage, or 0 outside one
+    awaited: Int[Array, ""]  # sweeps whose reports have yet to arrive
+    floor_db: Float[Array, ""]  # the last sweep's peak, if that may have been noise; or UNHEARD_DB
+
+    @property
+    def clear(self) -> Bool[Array, ""]:
+        """Whether `power_db` is a signal, as far as sweeps have shown."""
+        return self.power_db > self.floor_db + WAKE_DB
 
 
 class Verdict(NamedTuple):
@@ -70,7 +78,7 @@ class Tracker(struct.PyTreeNode):
 
     Its state has two parts, each any pytree. The `memory` belongs to one link, and a new link
     starts without it. The `site` is what is learnt in service: it outlives a link, and can be
-    saved. The step sets `self.site` before it calls a method, and only `learn` and `end_slot`
+    saved. The step sets it with `at_site` before it calls a method, and only `learn` and `end_slot`
     change it.
     """
 
@@ -83,6 +91,7 @@ class Tracker(struct.PyTreeNode):
     uses_position: ClassVar[bool] = False
     uses_wide_beams: ClassVar[bool] = False
     acquires_by_sweep: ClassVar[bool] = True
+    wants_audits: ClassVar[bool] = False  # once it is tuned, `Audited` holds it to its target
     bisected_knob: ClassVar[str | None] = None  # tuning ends by bisecting it for the target
 
     def ladders(self) -> Ladders:
@@ -100,6 +109,14 @@ class Tracker(struct.PyTreeNode):
     def new_site(self) -> Any:
         """The site state before any service, or None if nothing is learnt in service."""
         return None
+
+    def at_site(self, site: Any) -> "Tracker":
+        """The tracker with a site state."""
+        return self.replace(site=site)
+
+    def steered(self, knobs: Knobs) -> Knobs:
+        """The knobs that the step runs at, if the site state has a say in them."""
+        return knobs
 
     def propose(
         self, knobs: Knobs, link: Link, memory: Any, position_m: Float[Array, "2"]
@@ -134,6 +151,10 @@ class Tracker(struct.PyTreeNode):
         It is called after every round, and must leave the site as it is unless `served` is true.
         """
         return memory, self.site
+
+    def miss_logit(self, memory: Any) -> Float[Array, ""] | None:
+        """The log-odds that the slot's strongest pair so far is a miss, if it can judge that."""
+        return None
 
     def estimated_accuracy(self) -> Float[Array, ""] | None:
         """The tracker's own estimate over its recent slots, if it keeps one in its site state."""

@@ -73,12 +73,13 @@ class Search(struct.PyTreeNode):
         due = place < (done + step) // 16 - done // 16
         return jnp.where(due & (place < among), get(self.order, (done // 16 + place) % among), -1)
 
-    def found_noise(
+    def contrast_db(
         self, seen: Readings, named: Int[Array, ""], best_db: Float[Array, ""]
-    ) -> Bool[Array, ""]:
-        """Whether the best of a slot stands out too little from its sweep of `named` pairs."""
+    ) -> tuple[Float[Array, ""], Float[Array, ""]]:
+        """How far a slot's best stands out from its sweep of `named` pairs, and noise's limit."""
         middle = jnp.clip(named // 2, 0, REPORTED - 1)
-        return best_db - get(seen.power_db, middle) < get(self.outage_db, named)
+        limit_db = get(self.outage_db, jnp.minimum(named, len(self.outage_db) - 1))
+        return best_db - get(seen.power_db, middle), limit_db
 
 
 def outage_limit(contrast_db: Float[np.ndarray, " row"], dark: Bool[np.ndarray, " row"]) -> float:

@@ -58,7 +58,7 @@ def _round(
     at_once = opens & slots.with_sweep
     in_flight, answer = environment.step(data, in_flight, row, probes, tracker.grid.pairs, at_once)
     state, decided = step.observe(tracker, knobs, state, answer.reported)
-    estimate = tracker.replace(site=state.site).estimated_accuracy()
+    estimate = tracker.at_site(state.site).estimated_accuracy()
     # An index past the end of an array writes nothing.
     served = Served(
         pair=served.pair.at[slot].set(state.link.last_pair),

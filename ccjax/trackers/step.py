@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from ccjax.base.indexing import get
 from ccjax.base.trees import choose
 from ccjax.environment import UNHEARD_DB, Probes, Readings
-from ccjax.trackers.contract import NEVER, Knobs, Ladders, Link, Tracker, Verdict
+from ccjax.trackers.contract import NEVER, WAKE_DB, Knobs, Ladders, Link, Tracker, Verdict
 from ccjax.trackers.search import RATES
 
 BACK_OFF: Ladders = {"patience": (64, 32, 16, 8, 4, 2, 1, 0)}
@@ -24,7 +24,7 @@ USUAL_ESCALATION = 8  # where it is not tuned: outage then costs about three par
 LONGEST_HOLD = 8  # slots; after that, a pair that cannot be read is given up for one that can
 HOLD_MARGIN_DB = 1.0  # a pair that reads this close to the held one is as good, and is served
 LONGEST_WAIT = 64  # slots between sweeps while all readings fail; the wait doubles up to this
-WAKE_DB = 2.0  # a probe this far over a dark sweep's peak is signal, and ends the pause
+CLEAR = 1.25  # times the contrast that marks outage: hardly any sweep of noise has this much
 FADE_DB = 0.5  # a slot: how fast `peak_db` fades, for a tracker without the knob `fade_db`
 
 
@@ -49,7 +49,6 @@ class State(NamedTuple):
     named: Int[Array, ""]  # the pairs of the last sweep if it was partial, or 0
     partials: Int[Array, ""]  # partial sweeps so far
     fruitless: Int[Array, ""]  # how many of the latest ones found only noise
-    awaited: Int[Array, ""]  # sweeps whose reports have yet to arrive
     probed: Int[Array, " width"]  # this slot's previous round
     blind: Bool[Array, ""]  # in this slot, the reading of the likeliest or the served pair failed
     held: Int[Array, ""]  # slots in a row in which the last good pair was held
@@ -96,6 +95,8 @@ def new_link() -> Link:
         dwell=zero,
         age=zero,
         pause=zero,
+        awaited=zero,
+        floor_db=unheard,
     )
 
 
@@ -113,7 +114,6 @@ def start(tracker: Tracker, sweep: Bool[ArrayLike, ""] = False, site: Any = None
         named=jnp.int32(0),
         partials=jnp.int32(0),
         fruitless=jnp.int32(0),
-        awaited=jnp.int32(0),
         probed=jnp.full(tracker.width, -1, jnp.int32),
         blind=jnp.bool(False),
         held=jnp.int32(0),
@@ -128,8 +128,9 @@ def restart(
     return choose(opens, start(tracker, sweep, state.site), state)
 
 
-def _at_site(tracker: Tracker, state: State) -> Tracker:
-    return tracker if state.site is None else tracker.replace(site=state.site)
+def _at_site(tracker: Tracker, knobs: Knobs, state: State) -> tuple[Tracker, Knobs]:
+    tracker = tracker.at_site(state.site)
+    return tracker, tracker.steered(knobs)
 
 
 def _with_background(
@@ -148,7 +149,7 @@ def propose(
     tracker: Tracker, knobs: Knobs, state: State, position_m: Float[Array, "2"]
 ) -> tuple[State, Probes]:
     """The next probes. A first round is never empty, and a second repeats nothing."""
-    tracker, link = _at_site(tracker, state), state.link
+    (tracker, knobs), link = _at_site(tracker, knobs, state), state.link
     position_m = position_m if tracker.uses_position else jnp.zeros(2)
     memory, pair = tracker.propose(knobs, link, state.memory, position_m)
     pair = jnp.concatenate([pair.astype(jnp.int32), np.full(tracker.width - len(pair), -1, "i4")])
@@ -161,10 +162,10 @@ def propose(
     named = jnp.where(sweep & ~full, named, -1)
     count = (named >= 0).sum(dtype=jnp.int32)
     state = state._replace(
+        link=link._replace(awaited=link.awaited + sweep),
         memory=memory,
         named=jnp.where(sweep, count, state.named),
         partials=state.partials + (count > 0),
-        awaited=state.awaited + sweep,
     )
     return state, Probes(
         pair=_with_background(tracker, knobs, link, pair), sweep=sweep, named=named
@@ -184,12 +185,15 @@ def hear(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> State:
     link = state.link
     pair, power_db = strongest(tracker, seen)
     swept = seen.swept & seen.ok.any()
-    dark = power_db - jnp.where(seen.ok, seen.power_db, power_db).min() < tracker.outage_db
-    partial, peak_db = state.named > 0, power_db
+    contrast_db = power_db - jnp.where(seen.ok, seen.power_db, power_db).min()
+    partial, peak_db, limit_db = state.named > 0, power_db, tracker.outage_db
     if tracker.search is not None:
         # A partial sweep may leave out the best pair that the slot's rounds found.
         peak_db = jnp.where(partial, jnp.maximum(power_db, link.power_db), power_db)
-        dark = jnp.where(partial, tracker.search.found_noise(seen, state.named, peak_db), dark)
+        of_part = tracker.search.contrast_db(seen, state.named, peak_db)
+        contrast_db, limit_db = choose(partial, of_part, (contrast_db, limit_db))
+    dark = contrast_db < limit_db
+    floor_db = jnp.where(contrast_db < CLEAR * limit_db, peak_db, UNHEARD_DB)
     longer = jnp.minimum(jnp.maximum(2 * link.pause, 1), jnp.int32(knobs["patience"]))
     vital = (seen.pair == link.last_pair) | ((jnp.arange(tracker.width) == 0) & (link.round == 0))
     link = link._replace(
@@ -199,10 +203,11 @@ def hear(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> State:
         age=jnp.where(swept, 0, link.age),
         pause=jnp.where(swept, jnp.where(dark, longer, 0), link.pause),
         peak_db=jnp.where(swept, peak_db, link.peak_db),
+        awaited=jnp.maximum(link.awaited - seen.swept, 0),
+        floor_db=jnp.where(swept, floor_db, link.floor_db),
     )
     return state._replace(
         link=link,
-        awaited=jnp.maximum(state.awaited - seen.swept, 0),
         fruitless=jnp.where(
             seen.swept, (state.fruitless + 1) * (partial & (dark | ~swept)), state.fruitless
         ),
@@ -275,7 +280,8 @@ def _end_slot(knobs: Knobs, state: State, hold: Bool[Array, ""]) -> State:
 
 def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tuple[State, Info]:
     """Take in a round's readings, and decide what follows."""
-    tracker, state = _at_site(tracker, state), hear(tracker, knobs, state, seen)
+    tracker, knobs = _at_site(tracker, knobs, state)
+    state = hear(tracker, knobs, state, seen)
     site = None if state.site is None else tracker.learn(state.link, state.memory, seen)
     memory, verdict = tracker.observe(knobs, state.link, state.memory, seen)
     transition = _transition(knobs, state, verdict, seen)
@@ -284,11 +290,11 @@ def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tup
     acquiring = (state.link.pair < 0) & tracker.acquires_by_sweep
     searching = (transition == Transition.HOLD) & _held_too_long(state)
     # A sweep whose report is still on its way is not repeated, unless the tracker insists.
-    sweep = (granted | searching | (over & acquiring)) & (state.awaited == 0)
+    sweep = (granted | searching | (over & acquiring)) & (state.link.awaited == 0)
     full = over & verdict.sweep_next
     state = state._replace(memory=memory, site=site, sweep=sweep | full, full=full)
     served = over & (transition != Transition.HOLD)
-    after, site = _at_site(tracker, state).end_slot(knobs, state.link, memory, served)
+    after, site = tracker.at_site(site).end_slot(knobs, state.link, memory, served)
     state = state._replace(memory=choose(served, after, memory), site=site)
     ended = _end_slot(knobs, state, transition == Transition.HOLD)
     return choose(over, ended, state), Info(transition=transition, over=over)

@@ -11,16 +11,15 @@ from safetensors.numpy import load_file, save
 from ccjax.base.errors import NotApplicable
 from ccjax.base.files import atomic_write
 from ccjax.radio.beams import Grid
-from ccjax.settings import Scoring, Settings
+from ccjax.settings import Settings
 from ccjax.survey.sweeps import Sweeps
+from ccjax.trackers.adaptive.filling import filled_from_survey
 from ccjax.trackers.adaptive.layout import layout_of
 from ccjax.trackers.adaptive.tracker import Adaptive
-from ccjax.trackers.service import playlist, serve
 from ccjax.training import History
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 PAIRS = 8, 4096  # that it has been checked with, at least and at most
-FILLING_TARGET = 0.98  # high, so that serving a survey finds most of the moves that it holds
 
 
 def save_weights(path: Path, params: Any) -> None:
@@ -40,21 +39,13 @@ def pretrained(grid: Grid, weights: Path = WEIGHTS) -> Adaptive:
     return Adaptive(grid=grid, outage_db=jnp.float32(0), params=params, layout=layout)
 
 
-def _filled(tracker: Adaptive, sweeps: Sweeps) -> Adaptive:
-    """The tracker once it has served the survey's stretches. No weight changes."""
-    knobs = tracker.setting_for(FILLING_TARGET) | Scoring().rules
-    stretches = playlist(*sweeps.spans(sweeps.usable), with_sweep=True)
-    _, site = serve(tracker, sweeps.data, stretches, [knobs], delay=0)
-    return tracker.replace(site=jax.tree.map(lambda x: x[0], site))
-
-
 def fit(sweeps: Sweeps, seed: int, options: Settings) -> tuple[Adaptive, History]:
     """Fill the table from a survey."""
-    return _filled(pretrained(sweeps.grid), sweeps), {}
+    return filled_from_survey(pretrained(sweeps.grid), sweeps), {}
 
 
 def fine_tune(
     tracker: Adaptive, sweeps: Sweeps, seed: int, options: Settings
 ) -> tuple[Adaptive, History]:
     """Go on from the table that it has."""
-    return _filled(tracker, sweeps), {}
+    return filled_from_survey(tracker, sweeps), {}

@@ -7,12 +7,15 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from ccjax.base.indexing import get
+from ccjax.base.trees import choose
 from ccjax.environment import UNHEARD_DB
+from ccjax.radio.beams import FAR
 from ccjax.table import entries
 from ccjax.table.table import Table
 from ccjax.table.tally import Means
+from ccjax.trackers import reference
 from ccjax.trackers.adaptive.layout import Layout
-from ccjax.trackers.adaptive.memory import FAR, Memory
+from ccjax.trackers.adaptive.memory import Memory
 from ccjax.trackers.adaptive.site import (
     TRAIT_SPANS,
     Field,
@@ -33,9 +36,7 @@ CLEAR_WIN_DB = 1.5  # a move that gains less may be noise, and counts for less
 LATE_DB = 3.0  # a jump that gains this much on the previous slot was overdue
 PAIR_SPAN = 200.0  # readings that a pair's own means rest on
 WINDOW_SPAN = 1000.0  # and those of an offset from the served pair
-STEP_DB = 8.0  # powers that stay this far from their usual values mean a new power reference
-STEP_SLOTS = 200.0  # over which they must
-REFERENCE_SLOTS = 32.0, 2000.0  # over which the reference follows such a step, and anything less
+DARK_WEIGHT = 0.05  # of a slot in outage, since a fall in the meter's gain may look like one
 SIDE_WEIGHT = 0.3  # of a runner-up in the table, and of a small move in the tally, against a jump
 
 
@@ -93,17 +94,14 @@ def _updated_reference(
     site: Site, link: Link, served: Bool[Array, ""], trust: Float[Array, ""]
 ) -> Site:
     """Follow a step in the meter's gain, so that it does not cost all that has been learnt."""
-    reference, pair = reference_db(site, link), link.pair.clip(0)
+    now_db, pair = reference_db(site, link), link.pair.clip(0)
     known = get(site.level_db.weight, pair) > 2
     usual_db = jnp.where(known, get(site.level_db.mean, pair), site.traits.mean[Trait.LEVEL_DB])
-    off_db = (link.power_db - reference - usual_db).clip(-40, 40)
-    drift_db = site.drift_db + served * (0.1 + 0.9 * trust) * (off_db - site.drift_db) / STEP_SLOTS
-    fast, slow = REFERENCE_SLOTS
-    rate = jnp.where(jnp.abs(drift_db) > STEP_DB, 1 / fast, 1 / slow) * trust
-    return site._replace(
-        reference_db=jnp.where(served, reference + rate * off_db, site.reference_db),
-        drift_db=drift_db,
-    )
+    off_db = (link.power_db - now_db - usual_db).clip(-40, 40)
+    begun = site.reference._replace(level=site.reference.level._replace(mean=now_db))
+    weight = trust + DARK_WEIGHT * (1 - trust)
+    after = reference.updated(begun, off_db, weight, reference.LEAST_STEP_DB)
+    return site._replace(reference=choose(served, after, site.reference))
 
 
 def _updated_traits(

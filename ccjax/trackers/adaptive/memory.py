@@ -7,20 +7,22 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from ccjax.base.indexing import put
+from ccjax.base.trees import choose
 from ccjax.environment import UNHEARD_DB, Readings
+from ccjax.radio.beams import FAR
 from ccjax.table.tally import Means, means
+from ccjax.trackers import audit
 from ccjax.trackers.adaptive.layout import Layout
-from ccjax.trackers.adaptive.network import CHART_AXES, HIDDEN, Judgement
+from ccjax.trackers.adaptive.network import CHART_AXES, HIDDEN, SWEEP_SIZES, Judgement
 from ccjax.trackers.contract import Link
 
 LONG_AGO = -(2**20)  # the slot of what never happened; its age stays exact in float32
-FAR = 2.5  # steps on the grid: a pair further than this from another is on another path
 BACKGROUND_READINGS = 30.0  # that the link's background level rests on
 PEAK_SCALE_DB = 8.0  # a reading this far under the strongest has a strength of 1 / e
 LINK_LOSS_KEPT = 0.9  # a slot, so that s remembers about ten
 HEADING_KEPT = 0.5  # of the heading at each small move
 STRONG_RUNNER_DB = 12.0  # another path that reads this near the served one is worth following
-LEADING = 12  # of the likeliest candidates head each partial sweep
+LEADING = 8  # of the likeliest candidates that a round left out head each partial sweep
 
 
 class Trail(NamedTuple):
@@ -38,12 +40,12 @@ class Slot(NamedTuple):
     point: Float[Array, " axis"]  # the learnt axes of the chart after its first round
     strongest_db: Float[Array, ""]  # up to the previous round
     before_sweep_db: Float[Array, ""]  # the same before its sweep
-    probes: Float[Array, ""]
     runner: Int[Array, ""]  # the strongest pair on another path than the strongest of all
     runner_db: Float[Array, ""]
     background: Means  # of its probes on other paths, which are mostly noise
-    audited: Bool[Array, ""]
-    before_audit: Float[Array, ""]  # the log-odds of a miss just before that audit
+    swept: Float[Array, ""]  # the pairs of its sweep, or 0
+    audited: Bool[Array, ""]  # that sweep was an audit
+    before_sweep: Float[Array, ""]  # the log-odds of a miss just before it
 
 
 class Memory(NamedTuple):
@@ -60,12 +62,11 @@ class Memory(NamedTuple):
     background: Means
     link_loss: Float[Array, ""]  # s: the fading sum of the chance that a far pair is better
     outlook: Float[Array, " outlook"]  # how the last round's chances were shared out
-    leading: Int[Array, " leading"]  # the likeliest candidates
+    leading: Int[Array, " leading"]  # the likeliest candidates that the last round left out
     sweep_size: Float[Array, ""]  # of the sweep that has been asked for
-    auditing: Bool[Array, ""]  # and whether that is an audit
-    full_in: Int[Array, ""]  # the slot of the last full sweep
-    still_since: Int[Array, ""]  # the slot since which the link has stayed by `still_pair`
-    still_pair: Int[Array, ""]
+    named: Int[Array, " named"]  # its pairs, if it is partial
+    auditing: Bool[Array, ""]  # and whether it is an audit
+    watch: audit.Watch
 
 
 def new_slot() -> Slot:
@@ -74,12 +75,12 @@ def new_slot() -> Slot:
         point=jnp.zeros(CHART_AXES),
         strongest_db=unheard,
         before_sweep_db=unheard,
-        probes=jnp.float32(0),
         runner=jnp.int32(-1),
         runner_db=unheard,
         background=means(0.0),
+        swept=jnp.float32(0),
         audited=jnp.bool(False),
-        before_audit=jnp.float32(0),
+        before_sweep=jnp.float32(0),
     )
 
 
@@ -99,22 +100,33 @@ def new_memory(layout: Layout) -> Memory:
         outlook=jnp.zeros(6),
         leading=jnp.full(LEADING, -1, jnp.int32),
         sweep_size=jnp.float32(layout.pairs),
+        named=jnp.full(min(SWEEP_SIZES[-1], layout.places), -1, jnp.int32),
         auditing=jnp.bool(False),
-        full_in=jnp.int32(LONG_AGO),
-        still_since=jnp.int32(0),
-        still_pair=jnp.int32(-1),
+        watch=audit.new_watch(),
+    )
+
+
+def _trail(layout: Layout, link: Link, memory: Memory, seen: Readings) -> Trail:
+    """A pair that a sweep read and did not report is taken to be as weak as any that it did."""
+    trail, at = memory.trail, jnp.where(seen.ok, seen.pair + 1, 0)
+    pair = np.arange(-1, layout.places, dtype="i4")
+    read = put(jnp.zeros(layout.places + 1, bool), memory.named + 1, True)
+    read = (read | (memory.sweep_size >= layout.pairs)) & seen.swept & seen.ok.any()
+    read = put(read, at, True) & (pair >= 0) & (pair < layout.pairs)
+    weakest_db = jnp.where(seen.ok, seen.power_db, link.power_db).min()
+    power_db = put(jnp.full(layout.places + 1, weakest_db), at, seen.power_db)
+    strength = jnp.exp((seen.power_db - link.power_db) / PEAK_SCALE_DB)
+    strength = put(jnp.zeros(layout.places + 1), at, strength)
+    return trail._replace(
+        power_db=jnp.where(read, power_db, trail.power_db),
+        strength=jnp.where(read, strength, trail.strength),
+        read_in=jnp.where(read, link.slot, trail.read_in),
     )
 
 
 def with_readings(layout: Layout, link: Link, memory: Memory, seen: Readings) -> Memory:
     """Take a round into the trail and the slot. `link` has already taken it in."""
-    at, trail, slot = jnp.where(seen.ok, seen.pair + 1, 0), memory.trail, memory.slot
-    strength = jnp.exp((seen.power_db - link.power_db) / PEAK_SCALE_DB)
-    trail = trail._replace(
-        power_db=put(trail.power_db, at, seen.power_db),
-        strength=put(trail.strength, at, strength),
-        read_in=put(trail.read_in, at, jnp.where(seen.ok, link.slot, LONG_AGO)),
-    )
+    trail, slot = _trail(layout, link, memory, seen), memory.slot
     pair = jnp.concatenate([seen.pair, slot.runner[None]])
     far = layout.distance(link.pair, pair) > FAR
     far_db = jnp.where(far, jnp.concatenate([seen.power_db, slot.runner_db[None]]), UNHEARD_DB)
@@ -126,7 +138,7 @@ def with_readings(layout: Layout, link: Link, memory: Memory, seen: Readings) ->
         runner=jnp.where(far.any(), pair[far_db.argmax()], -1),
         runner_db=far_db.max(),
         before_sweep_db=slot.strongest_db,
-        probes=slot.probes + jnp.where(seen.swept, memory.sweep_size, seen.ok.sum()),
+        swept=seen.swept * memory.sweep_size,
         background=slot.background.updated(faint_db, count.clip(max=2), np.inf),
     )
     background = memory.background.updated(faint_db, count.clip(max=2), BACKGROUND_READINGS)
@@ -140,13 +152,13 @@ def after_serving(layout: Layout, link: Link, memory: Memory, far: Float[Array, 
     length = jnp.abs(move).sum()
     turned = jnp.where(length > FAR, 0, move) + HEADING_KEPT * memory.heading
     noted = covered & jnp.stack([length > FAR, slot.runner_db > link.power_db - STRONG_RUNNER_DB])
-    left = (layout.distance(memory.still_pair, link.pair) > FAR) | (memory.still_pair < 0)
+    apart = layout.distance(link.pair, memory.watch.places) > FAR
+    watch = audit.watched_slot(memory.watch, link.slot, link.pair, apart)
     return memory._replace(
         trail=trail._replace(served_in=put(trail.served_in, covered * (link.pair + 1), link.slot)),
         others=jnp.where(noted, jnp.stack([memory.anchor, slot.runner]), memory.others),
         anchor=jnp.where(covered, link.pair, memory.anchor),
         heading=jnp.where(covered & (length > 0), turned, memory.heading),
         link_loss=LINK_LOSS_KEPT * memory.link_loss + far,
-        still_pair=jnp.where(left & covered, link.pair, memory.still_pair),
-        still_since=jnp.where(left & covered, link.slot, memory.still_since),
+        watch=choose(covered, watch, memory.watch),
     )

@@ -56,7 +56,7 @@ def observation(
         level_db - site.traits.mean[Trait.BACKGROUND_DB] - 20,
         (level_db - get(site.level_db.mean, pair)) * known / (known + 2),
         (now_db - memory.background.mean - 20) * memory.background.weight.clip(max=1),
-        site.drift_db,
+        site.reference.drift.mean,
     ]
     near_top = [(read * (under_db > -gap_db)).sum() for gap_db in (1.5, 4, 10)]
     counts = [
@@ -64,7 +64,7 @@ def observation(
         *near_top,
         link.dwell,
         link.age / 8,
-        (link.slot - memory.full_in).clip(0, 512) / 8,
+        (link.slot - memory.watch.full_in).clip(0, 512) / 8,
         link.slot.clip(0, 64) / 4,
         seen.swept * memory.sweep_size.clip(max=1024) / 16,
         known / 4,

@@ -15,6 +15,7 @@ from ccjax.trackers.adaptive.layout import WINDOW, Layout
 from ccjax.trackers.adaptive.network import CHART_AXES
 from ccjax.trackers.audit import Audit, new_audit
 from ccjax.trackers.contract import Link
+from ccjax.trackers.reference import DRIFT_SLOTS, LEVEL_SLOTS, Reference, new_reference
 
 DELTA = 1.1  # beams: a lookup finds the entries of a pair and of those beside it
 LEARNT_SCALE = 0.02  # beams for a unit of a learnt axis, so that those rank more than they exclude
@@ -75,10 +76,12 @@ class Site(NamedTuple):
     success: Means  # of each pair: the share of its probes that won
     window: Means  # [2, window]: at each offset from the served pair, that share and the power
     traits: Means
-    reference_db: Float[Array, ""]
-    drift_db: Float[Array, ""]  # of recent served powers from their pairs' usual ones
-    partly_audited: Float[Array, ""]  # probes of partial audits since the last full one
+    reference: Reference
     audit: Audit
+
+    @property
+    def reference_db(self) -> Float[Array, ""]:
+        return self.reference.level.mean
 
 
 def new_site(layout: Layout, pairs: int) -> Site:
@@ -91,9 +94,7 @@ def new_site(layout: Layout, pairs: int) -> Site:
         success=means(np.zeros(layout.places)),
         window=means(by_offset, weight=2.0),
         traits=means(TRAIT_PRIORS, weight=1.0),
-        reference_db=jnp.float32(0),
-        drift_db=jnp.float32(0),
-        partly_audited=jnp.float32(0),
+        reference=new_reference(LEVEL_SLOTS, DRIFT_SLOTS),
         audit=new_audit(),
     )
 

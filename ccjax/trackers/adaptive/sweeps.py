@@ -9,9 +9,10 @@ A new link always gets a sweep, of up to `opening_sweep` pairs. One that starts 
 shows no sign of it, and stays there for longer than the network expects.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from ccjax.base.indexing import get
 from ccjax.base.trees import choose
@@ -23,10 +24,10 @@ from ccjax.trackers.adaptive.site import Site, Trait
 from ccjax.trackers.contract import Knobs, Link
 from ccjax.trackers.search import first_and_some_others
 
-AUDIT_SIZE = SWEEP_SIZES[0]  # of a partial audit
+UNKNOWN_WEIGHT = 0.1  # in the tally, of a pair that no link has moved to
+STALE_SLOTS = 24.0  # after this many, a pair that was read is half as worth reading again
+NEAR_STEPS = 4.0  # a pair this near the served one is twice as likely as a far one
 YOUTH_SLOTS = 1000.0  # a site that has served this many values what a sweep teaches half as much
-STILL_SLOTS = 256  # a link that has stood this long, with no full sweep since it stopped, has one
-DARK_SLOTS = 512  # between full sweeps in outage, in case the tracker is wrong about that too
 
 
 def recovery_size(
@@ -48,46 +49,39 @@ def recovery_size(
     return jnp.maximum(jnp.where(gain.max() > 0, sizes[gain.argmax()], 0), opening)
 
 
-def audit_size(layout: Layout, site: Site, link: Link, memory: Memory) -> Float[Array, ""]:
-    """The size of the audit that is due, or 0. Half of the audits' probes go on full ones."""
-    covered = memory.judgement.outage < 0
-    due = audit.is_due(site.audit) & covered
-    full = (site.partly_audited >= layout.pairs) | (layout.pairs < 2 * AUDIT_SIZE)
-    still = (link.slot - memory.still_since >= STILL_SLOTS) & (memory.full_in < memory.still_since)
-    dark = ~covered & (link.slot - memory.full_in.clip(0) >= DARK_SLOTS)
-    return jnp.where(still | dark | (due & full), layout.pairs, due * jnp.float32(AUDIT_SIZE))
+def ranked_pairs(layout: Layout, site: Site, link: Link, memory: Memory) -> Int[Array, " named"]:
+    """The pairs of a partial sweep of any size, in the order in which it would take them.
 
-
-def named_pairs(
-    layout: Layout, site: Site, link: Link, memory: Memory, sweeps: Int[Array, ""]
-) -> Int[Array, " named"]:
-    """The likeliest candidates, and then the pairs that links have most often moved to."""
-    places = min(SWEEP_SIZES[-1], layout.places) - LEADING
-    if places < LEADING:
-        return jnp.zeros(0, jnp.int32)
-    size = memory.sweep_size - LEADING
-    rest = first_and_some_others(site.tally.order, layout.pairs, size, sweeps, places)
-    known = get(memory.trail.read_in, rest + 1) == link.slot
-    known |= (rest[:, None] == memory.leading).any(axis=1)
-    named = jnp.concatenate([memory.leading, jnp.where(known, -1, rest)])
-    return jnp.where(memory.sweep_size < layout.pairs, named, -1)
+    After the likeliest candidates come the pairs that links have most often moved to, as far as
+    they have not been read lately. So sweeps in a row go round the site's pairs.
+    """
+    places, tally = len(memory.named), site.tally
+    turn = link.slot + site.traits.weight[Trait.AGE].astype(jnp.int32)
+    listed = first_and_some_others(tally.order, layout.pairs, places - 1, turn, places)
+    listed = jnp.where(layout.pairs <= places, tally.order[:places], listed)
+    pair = jnp.concatenate([memory.leading, listed])
+    age = link.slot - get(memory.trail.read_in, pair + 1)
+    merit = jnp.sqrt(get(tally.weights, pair.clip(0)) + UNKNOWN_WEIGHT) * age / (age + STALE_SLOTS)
+    merit *= 1 + 2 / (1 + layout.distance(link.pair, pair) / NEAR_STEPS)
+    leads = np.arange(len(pair)) < LEADING
+    repeated = (pair[:, None] == memory.leading).any(axis=1) & ~leads
+    wanted = (pair >= 0) & (pair < layout.pairs) & (age != 0) & ~repeated
+    merit = jnp.where(wanted, merit + np.float32(1e6 * leads), 0)
+    merit, index = jax.lax.top_k(merit, places)
+    return jnp.where(merit > 0, get(pair, index), -1)
 
 
 def audited(
-    site: Site,
-    knobs: Knobs,
-    link: Link,
-    memory: Memory,
-    served: Bool[Array, ""],
-    covered: Float[Array, ""],
-) -> Site:
-    """The site once its audits have counted a slot that was `served`, and any audit in it."""
-    judged, slot, target = memory.judgement, memory.slot, knobs["target_accuracy"]
-    miss = served * audit.chance(site.audit, judged.miss)
-    counted = audit.after_slot(site.audit, target, miss, covered, slot.probes)
-    checked = audit.after_audit(counted, target, slot.before_audit, judged.was_miss)
-    partly = (site.partly_audited + AUDIT_SIZE) * (memory.full_in != link.slot)
-    return site._replace(
-        audit=choose(served & slot.audited, checked, counted),
-        partly_audited=jnp.where(served & slot.audited, partly, site.partly_audited),
-    )
+    layout: Layout, site: Site, knobs: Knobs, link: Link, memory: Memory, covered: Float[Array, ""]
+) -> tuple[audit.Audit, audit.Watch]:
+    """Count a slot, and learn from its sweep. A recovery says as much as an audit does."""
+    judged, slot, state = memory.judgement, memory.slot, site.audit
+    before, after = jax.nn.sigmoid(jnp.stack([slot.before_sweep, judged.was_miss]))
+    checked = audit.weighed_for_bias(state, before, after)
+    reach = audit.reach_of(slot.swept, layout.pairs)
+    checked = audit.weighed_for_losses(checked, memory.watch, before, after, reach)
+    state = choose((slot.swept > 0) & (link.last_pair >= 0), checked, state)
+    state = choose(slot.audited, audit.after_audit(state, slot.swept, layout.pairs), state)
+    watch = audit.watched_sweep(memory.watch, link.slot, slot.swept, layout.pairs)
+    target = knobs["target_accuracy"]
+    return audit.after_slot(state, watch, target, judged.miss, covered, layout.pairs), watch

@@ -14,12 +14,14 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
 from ccjax.base.indexing import get
 from ccjax.base.trees import choose
+from ccjax.chart.layers import on_one
 from ccjax.environment import UNHEARD_DB, Readings
-from ccjax.trackers import audit
+from ccjax.trackers import audit, votes
 from ccjax.trackers.adaptive import learning, observation, site
 from ccjax.trackers.adaptive.candidates import TABLE_WEIGHTS, candidates
 from ccjax.trackers.adaptive.layout import Layout
@@ -32,7 +34,7 @@ from ccjax.trackers.adaptive.memory import (
     with_readings,
 )
 from ccjax.trackers.adaptive.network import Candidates, Judgement, Network
-from ccjax.trackers.adaptive.sweeps import audit_size, audited, named_pairs, recovery_size
+from ccjax.trackers.adaptive.sweeps import audited, ranked_pairs, recovery_size
 from ccjax.trackers.contract import Knobs, Ladders, Link, Tracker, Verdict
 
 KNOBS = {
@@ -48,6 +50,9 @@ KNOBS = {
 """They were chosen on the tuning sites of `ccjax.pretraining.sites`, and serve every link."""
 TARGETS = 0.7, 0.8, 0.87, 0.92, 0.95, 0.965, 0.975, 0.982, 0.987, 0.991, 0.995, 0.998
 """The ladder of the accuracy that it steers to, where a survey has validation routes."""
+PARTS = "table", "chart", "history", "audits"
+"""The entries of the hash table, the chart's learnt axes, h from slot to slot, and `audit.py`'s
+sweeps and corrections."""
 PARTIAL_SWEEP_KEPT = 0.5  # of s, since a partial sweep may have passed the better pair by
 
 
@@ -56,16 +61,13 @@ class Adaptive(Tracker):
 
     params: dict[str, Any]
     layout: Layout
+    without: str = struct.field(default="", pytree_node=False, kw_only=True)  # one of PARTS
 
     acquires_by_sweep: ClassVar[bool] = False
 
     def net(self, method: str, *inputs: Any) -> Any:
         """Call a method of the network on a batch."""
         return Network().apply(self.params, *inputs, method=method)
-
-    def _one(self, method: str, *inputs: Any) -> Float[Array, " output"]:
-        """The same on one sample. As a batch of one, it exports to ONNX's fast matrix product."""
-        return self.net(method, *jax.tree.map(lambda x: x[None], inputs))[0]
 
     def ladders(self) -> Ladders:
         """With a survey, only the accuracy that it steers to is tuned."""
@@ -82,12 +84,15 @@ class Adaptive(Tracker):
         return self.site or site.new_site(self.layout, self.grid.pairs)
 
     def _point(self, memory: Memory) -> Float[Array, " learnt"]:
-        return self._one("point", memory.state, memory.context)
+        return on_one(self.net, "point", memory.state, memory.context)
 
     def candidates(
         self, knobs: Knobs, link: Link, memory: Memory
     ) -> tuple[Int[Array, " candidate"], Candidates]:
-        return candidates(self.layout, self.site, knobs, link, memory, self._point(memory))
+        pair, given = candidates(self.layout, self.site, knobs, link, memory, self._point(memory))
+        if self.without == "chart":
+            given = given._replace(listed=jnp.zeros_like(given.listed))
+        return pair, given
 
     def _threshold(self, knobs: Knobs, memory: Memory) -> Float[Array, ""]:
         """θ. A link that has seemed lost for a while will stay lost, so a probe is worth more."""
@@ -98,7 +103,7 @@ class Adaptive(Tracker):
         self, knobs: Knobs, link: Link, memory: Memory, position_m: Float[Array, "2"]
     ) -> tuple[Memory, Int[Array, " probe"]]:
         pair, given = self.candidates(knobs, link, memory)
-        q = jax.nn.softmax(self._one("rank", memory.state, memory.context, given))
+        q = jax.nn.softmax(on_one(self.net, "rank", memory.state, memory.context, given))
         chance, index = jax.lax.top_k(q[:-2], min(self.width, len(pair)))
         pair, first = get(pair, index), link.round == 0
         cautious = first & (link.pair >= 0) & (knobs["max_rounds"] > 1)
@@ -111,7 +116,10 @@ class Adaptive(Tracker):
         outlook = [0.3 * jnp.log(shares + 1e-4) + 1, given.situation[TABLE_WEIGHTS]]
         memory = memory._replace(
             outlook=jnp.concatenate(outlook),
-            leading=jnp.pad(pair, (0, LEADING), constant_values=-1)[:LEADING],
+            leading=get(
+                jnp.pad(pair, (0, LEADING), constant_values=-1),
+                probed.sum() + np.arange(LEADING, dtype="i4"),
+            ),
             slot=choose(first, new_slot(), memory.slot),
         )
         return memory, jnp.where(probed, pair, -1)
@@ -119,7 +127,7 @@ class Adaptive(Tracker):
     def partial_sweep(
         self, knobs: Knobs, link: Link, memory: Memory, sweeps: Int[Array, ""]
     ) -> Int[Array, " named"]:
-        return named_pairs(self.layout, self.site, link, memory, sweeps)
+        return memory.named
 
     def heard(
         self, knobs: Knobs, link: Link, memory: Memory, seen: Readings
@@ -136,30 +144,36 @@ class Adaptive(Tracker):
     ) -> tuple[Memory, Verdict]:
         before = memory
         memory, described, informative = self.heard(knobs, link, memory, seen)
-        state = self._one("update", memory.state, self._one("encode", described))
+        state = on_one(self.net, "update", memory.state, on_one(self.net, "encode", described))
         memory = memory._replace(
             state=state,
             context=observation.context(self.site, link, memory),
-            judgement=Judgement.of(self._one("judge", state)),
+            judgement=Judgement.of(on_one(self.net, "judge", state)),
         )
         full = seen.swept & (memory.sweep_size >= self.layout.pairs)
         slot = memory.slot._replace(
             point=jnp.where(link.round == 1, self._point(memory), memory.slot.point),
             strongest_db=link.power_db,
             audited=seen.swept & memory.auditing,
-            before_audit=before.judgement.miss,
+            before_sweep=before.judgement.miss,
         )
         memory = memory._replace(
             slot=slot,
-            full_in=jnp.where(full, link.slot, memory.full_in),
             link_loss=memory.link_loss * jnp.where(seen.swept, PARTIAL_SWEEP_KEPT * ~full, 1),
         )
-        to_audit = audit_size(self.layout, self.site, link, memory)
+        covered = memory.judgement.outage < 0
+        to_audit = audit.size_due(
+            self.site.audit, memory.watch, link.slot, covered, self.layout.pairs
+        )
+        to_audit *= self.without != "audits"
         size = jnp.maximum(recovery_size(self.layout, self.site, knobs, link, memory), to_audit)
         asks = informative & (size > 0) & ~seen.swept
+        ranked = ranked_pairs(self.layout, self.site, link, memory)
+        named = votes.first(ranked, size * (size < self.layout.pairs))
         # With late feedback, rounds may pass between asking for a sweep and reading it.
         memory = memory._replace(
             sweep_size=jnp.where(asks, size, memory.sweep_size),
+            named=jnp.where(asks, named, memory.named),
             auditing=jnp.where(asks, to_audit > 0, memory.auditing & ~seen.swept),
         )
         miss = audit.chance(self.site.audit, memory.judgement.miss)
@@ -172,12 +186,23 @@ class Adaptive(Tracker):
         covered = served * jax.nn.sigmoid(-memory.judgement.outage)
         point, far = self._point(memory), audit.chance(self.site.audit, memory.judgement.far)
         learnt = learning.after_slot(self.layout, self.site, link, memory, point, served, covered)
-        learnt = audited(learnt, knobs, link, memory, served, covered)
-        return after_serving(self.layout, link, memory, far), learnt
+        counted, watch = audited(self.layout, self.site, knobs, link, memory, covered)
+        learnt = learnt._replace(audit=choose(served, counted, self.site.audit))
+        memory = after_serving(self.layout, link, memory._replace(watch=watch), far)
+        return self._ablated(memory, learnt)
+
+    def _ablated(self, memory: Memory, learnt: site.Site) -> tuple[Memory, site.Site]:
+        """Undo what the part that is left out would have kept of a slot."""
+        if self.without == "history":
+            memory = memory._replace(state=jnp.zeros_like(memory.state))
+        if self.without == "table":
+            learnt = learnt._replace(table=self.site.table)
+        if self.without == "audits":
+            learnt = learnt._replace(audit=audit.uncorrected(learnt.audit))
+        return memory, learnt
 
     def estimated_accuracy(self) -> Float[Array, ""]:
-        misses = self.site.audit.misses
-        return jnp.where(misses.weight > 0, 1 - misses.mean, jnp.nan)
+        return self.site.audit.accuracy
 
     def info(self, memory: Memory) -> dict[str, Array]:
         return {"point": site.chart_point(self.layout, memory.anchor, self._point(memory))}
