@@ -19,7 +19,7 @@ from safetensors.numpy import load, save
 
 from ccjax.base.errors import InputError
 from ccjax.base.files import atomic_write
-from ccjax.hardware.bundle import INPUTS, OUTPUTS, STATE, Sweep, read_bundle
+from ccjax.hardware.bundle import INPUTS, OUTPUTS, SITE, STATE, Sweep, learnt_from_1, read_bundle
 from ccjax.hardware.units import UnitCheck
 
 Measure = Callable[[np.ndarray], ArrayLike | Callable[[], ArrayLike]]
@@ -27,7 +27,20 @@ Measure = Callable[[np.ndarray], ArrayLike | Callable[[], ArrayLike]]
 
 With late feedback it may return a function instead, which is called for them once they are due.
 """
-LEARNT_VERSION = 1
+LEARNT_VERSION = 2  # a bundle of version 1 writes version 1
+
+
+class _Outputs(NamedTuple):
+    """The step's OUTPUTS. A bundle of version 1 lacks the last two."""
+
+    floats: np.ndarray
+    ints: np.ndarray
+    table_floats: np.ndarray
+    table_ints: np.ndarray
+    pairs: np.ndarray
+    control: np.ndarray
+    sweep: np.ndarray = np.zeros((0, 2), np.int32)
+    estimate: np.ndarray = np.full(1, np.nan)
 
 
 class _Round(NamedTuple):
@@ -59,7 +72,7 @@ class Driver:
         self.manifest = manifest
         start = load(contents["start.safetensors"])
         self._names = [name for name in OUTPUTS if name in start]
-        self._start = self._outputs = [start[name] for name in self._names]
+        self._start = self._outputs = _Outputs(*(start[name] for name in self._names))
         # Version 1 was exported without tuning for a delay, and always had its readings at once.
         self._delay = int(manifest["knobs"]["feedback_delay"]) if manifest["version"] > 1 else 0
         self._in_flight: list[_Round] = []
@@ -75,7 +88,7 @@ class Driver:
 
         It is None until a slot has been served, and for a tracker that does not audit itself.
         """
-        estimate = float(self._outputs[7][0]) if len(self._outputs) > 7 else np.nan
+        estimate = float(self._outputs.estimate[0])
         return None if np.isnan(estimate) else estimate
 
     @classmethod
@@ -88,12 +101,8 @@ class Driver:
 
     def reset(self) -> None:
         """Begin a new link: the next step acquires. What was learnt in service is kept."""
-        self._outputs = [
-            *self._start[:2],
-            *self._outputs[2:4],
-            *self._start[4:7],
-            *self._outputs[7:],
-        ]
+        kept = {name: getattr(self._outputs, name) for name in (*SITE, "estimate")}
+        self._outputs = self._start._replace(**kept)
         self._in_flight, self.linked = [], False
 
     def step(self, measure: Measure) -> tuple[int, int]:
@@ -104,18 +113,22 @@ class Driver:
             if len(in_flight) > self._delay:
                 arrived, *in_flight = in_flight
             else:
-                arrived = _Round(Sweep.NONE, np.full_like(outputs[4], -1), ())
-            feed = *outputs[:4], *self._report(arrived), np.array([arrived.sweep], np.int32)
-            outputs = self.session.run(self._names, dict(zip(INPUTS, feed, strict=True)))
-            _, over, tx, rx = outputs[5].tolist()
+                arrived = _Round(Sweep.NONE, np.full_like(outputs.pairs, -1), ())
+            feed = (
+                *outputs[: len(STATE)],
+                *self._report(arrived),
+                np.array([arrived.sweep], np.int32),
+            )
+            outputs = _Outputs(*self.session.run(self._names, dict(zip(INPUTS, feed, strict=True))))
+            _, over, tx, rx = outputs.control.tolist()
             if over:
                 self._outputs, self._in_flight, self.linked = outputs, in_flight, tx >= 0
                 return max(tx, 0), max(rx, 0)
 
-    def _measure(self, measure: Measure, outputs: list[np.ndarray]) -> _Round:
+    def _measure(self, measure: Measure, outputs: _Outputs) -> _Round:
         """Take the probes that the step asks for."""
-        sweep = int(outputs[5][0])
-        pairs = self._every if sweep == Sweep.FULL else outputs[6 if sweep else 4]
+        sweep = int(outputs.control[0])
+        pairs = self._every if sweep == Sweep.FULL else outputs.sweep if sweep else outputs.pairs
         asked = pairs if sweep == Sweep.FULL else pairs[pairs[:, 0] >= 0]
         answer = measure(asked) if len(asked) else ()
         return _Round(
@@ -130,30 +143,32 @@ class Driver:
         used = asked[:, 0] >= 0
         read = _powers(read(), int(used.sum())) if callable(read) else read
         self._check_unit(np.asarray(read))
-        power_db = np.full(len(self._start[4]), np.nan, np.float32)
+        power_db = np.full(len(self._start.pairs), np.nan, np.float32)
         if not sweep:
             power_db[used] = read
             return asked, power_db
         good = np.flatnonzero(np.abs(read) < self.manifest["plausible_db"])
         top = good[np.argsort(-read[good], kind="stable")[: self.manifest["reported"]]]
-        pairs = np.full_like(self._start[4], -1)
+        pairs = np.full_like(self._start.pairs, -1)
         pairs[: len(top)], power_db[: len(top)] = asked[top], read[top]
         return pairs, power_db
 
     def _tag(self) -> np.ndarray:
-        """Ties a table to the chart that it was learnt on, whatever the knobs."""
+        """Ties what is learnt to the model that learnt it, whatever the knobs."""
         return np.frombuffer(bytes.fromhex(self.manifest["chart"]), np.uint8)
 
     def save(self, learnt: str | Path) -> None:
         """Write what was learnt in service. A kill in mid-write leaves the previous file."""
-        arrays = dict(zip(STATE[2:], self._outputs[2:4], strict=True))
+        arrays = {name: getattr(self._outputs, name) for name in SITE}
+        version = min(LEARNT_VERSION, self.manifest["version"])
         with atomic_write(Path(learnt)) as file:
-            file.write(save(arrays | {"chart": self._tag(), "version": np.array([LEARNT_VERSION])}))
+            file.write(save(arrays | {"chart": self._tag(), "version": np.array([version])}))
 
     def _restore(self, learnt: Path) -> None:
         try:
             arrays = load(learnt.read_bytes())
-            version, chart, *table = (arrays[name] for name in ("version", "chart", *STATE[2:]))
+            version, chart = arrays["version"], arrays["chart"]
+            site = {name: arrays[name] for name in SITE}
         except (SafetensorError, KeyError) as error:
             raise InputError(f"{learnt}: damaged, or not written by Driver.save") from error
         if version[0] > LEARNT_VERSION:
@@ -162,4 +177,9 @@ class Driver:
             raise InputError(
                 f"{learnt}: it was learnt with another model; give this one a new file"
             )
-        self._outputs = [*self._outputs[:2], *table, *self._outputs[4:]]
+        start = {name: getattr(self._start, name) for name in SITE}
+        if version[0] < min(LEARNT_VERSION, self.manifest["version"]):
+            site = learnt_from_1(site, start, self.manifest["tracker"])
+        if any(site[name].shape != start[name].shape for name in SITE):
+            raise InputError(f"{learnt}: it was saved from a newer export; use that bundle")
+        self._outputs = self._outputs._replace(**site)

@@ -165,7 +165,7 @@ class Scoring(Settings):
     feedback_delay: Annotated[int, Field(ge=0, le=16)] = 0
     tuning_trials: Annotated[int, Field(ge=1, le=1000)] | None = None  # the most, for each knob
     all_in: bool = True  # also score uncut routes
-    in_service: bool = True  # also score with the table carried from route to route
+    in_service: bool = True  # also score with the site state carried from route to route
     probe_share: Annotated[float, Field(gt=0, le=1)] = 1 / 2800  # one symbol in 25 ms
     seed: Seed = 0
 

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -21,6 +21,7 @@ from ccjax.hardware.bundle import CONTROL, INPUTS, OUTPUTS, VERSION, replacing, 
 from ccjax.runs.model_file import save_model
 from ccjax.settings import PLAUSIBLE_DB, Scoring
 from ccjax.survey.sweeps import REPORTED
+from ccjax.trackers.contract import Tracker
 
 RECORDED = 64  # calls that a bundle keeps for other hosts: enough to hold a sweep and both rounds
 RECORDED_BYTES = 2**24  # and fewer if their states would pass this, as a large table does
@@ -29,7 +30,7 @@ NUDGES = 24  # tries to reproduce a tie; a true tie falls either way about as of
 # Written into each manifest, for hosts in other languages.
 CONVENTIONS = {
     "pairs": "rows of 0-based (tx, rx), as the survey's columns are ordered; -1 where unused",
-    "power_db": "against the survey's reference, or any for adaptive; NaN for a failed reading",
+    "power_db": "in dB; NaN for a failed reading. Chart trackers learn the reference",
     "sweep": "1: measure every pair; 2: those of `next_sweep`. Pass the `reported` strongest",
     "control": CONTROL,
     "estimate": "the tracker's own estimate of its recent accuracy, or NaN if it has none",
@@ -117,17 +118,29 @@ def replay(driver: Driver, flat: FlatStep, routes: list[np.ndarray]) -> dict[str
     return {"steps": checked.steps, "ties": checked.ties, "recorded": recorded}
 
 
-def _setting(model: Model, target_accuracy: float) -> tuple[Setting, dict[str, Any] | None]:
-    """The knobs to export, and how they did on validation if that is where they came from."""
-    if setting := model.tracker.setting_for(target_accuracy):
-        return setting, None
-    point = model.point(target_accuracy, all_in=bool(model.all_in_curve))
-    return point.setting, {
-        "routes": "uncut routes" if model.all_in_curve else "stretches",
+class _Exported(NamedTuple):
+    tracker: Tracker
+    setting: Setting  # of that tracker
+    knobs: Setting  # that it starts at, for the manifest
+    validation: dict[str, Any] | None  # how those did, if that is where they came from
+
+
+def _exported(model: Model, target_accuracy: float) -> _Exported:
+    tracker, all_in = model.tracker, bool(model.all_in_curve)
+    if setting := tracker.setting_for(target_accuracy):
+        return _Exported(tracker=tracker, setting=setting, knobs=setting, validation=None)
+    point = model.point(target_accuracy, all_in)
+    setting = point.setting
+    if tracker.wants_audits:
+        tracker = model.audited(all_in)
+        setting = model.audited_setting(point, target_accuracy, all_in)
+    validation = {
+        "routes": "uncut routes" if all_in else "stretches",
         "accuracy": point.accuracy,
         "margin": point.accuracy - point.assured,
         "probes_per_slot": point.cost,
     }
+    return _Exported(tracker=tracker, setting=setting, knobs=point.setting, validation=validation)
 
 
 def export_bundle(
@@ -143,8 +156,8 @@ def export_bundle(
         raise InputError(
             f"{type(tracker).__name__} needs positions or wide beams, which a driver does not carry"
         )
-    setting, validation = _setting(model, scoring.target_accuracy)
-    flat = flat_step(model, setting | scoring.rules)
+    running, setting, knobs, validation = _exported(model, scoring.target_accuracy)
+    flat = flat_step(running, model.book, setting | scoring.rules)
     about = {
         "version": VERSION,
         "tracker": type(tracker).__name__.lower(),
@@ -155,7 +168,7 @@ def export_bundle(
         "reported": REPORTED,
         "plausible_db": PLAUSIBLE_DB,
         "target_accuracy": scoring.target_accuracy,
-        "knobs": setting | scoring.rules,
+        "knobs": knobs | scoring.rules,
         "validation": validation,
         "warning": model.warning(scoring.target_accuracy) if validation else None,
         "conventions": CONVENTIONS,

@@ -10,8 +10,8 @@ from jaxtyping import Array
 
 from ccjax import environment
 from ccjax.base.indexing import get
-from ccjax.evaluation.model import Model
 from ccjax.hardware.bundle import Sweep
+from ccjax.radio.beams import BeamBook
 from ccjax.trackers import step
 from ccjax.trackers.contract import Knobs, Tracker
 
@@ -46,17 +46,16 @@ def _vectors(tracker: Tracker, knobs: Knobs) -> list[int | None]:
     return vectors
 
 
-def flat_step(model: Model, setting: dict[str, float]) -> FlatStep:
+def flat_step(tracker: Tracker, book: BeamBook, setting: dict[str, float]) -> FlatStep:
     """Observe a round, then propose the next, with the knobs fixed at `setting`."""
-    tracker, book = model.tracker, model.book
     knobs: Any = {name: np.float32(value) for name, value in setting.items()}
     leaves, structure = jax.tree.flatten(step.start(tracker))
     vector = _vectors(tracker, knobs)
     dtypes = np.float32, np.int32, np.float32, np.int32
     # Each lookup has a first row for pair -1.
     users = book.indices(np.arange(-1, tracker.grid.pairs)).astype("i4")
-    beams = np.array([tracker.grid.rx_beams, 1], "i4")
-    ours = np.r_[-1, np.argsort(users[1:] @ beams)].astype("i4")
+    beams = tracker.grid.tx_beams, tracker.grid.rx_beams
+    ours = np.r_[-1, book.pairs(*np.indices(beams)).ravel()].astype("i4")
 
     def unpack(vectors: tuple[Array, ...]) -> step.State:
         parts = []
@@ -83,7 +82,7 @@ def flat_step(model: Model, setting: dict[str, float]) -> FlatStep:
         named = probes.named if len(probes.named) else jnp.full(1, -1, jnp.int32)
         sweep = probes.sweep * jnp.where(named.max() >= 0, Sweep.PARTIAL, Sweep.FULL)
         control = jnp.concatenate([jnp.stack([sweep, over]).astype(jnp.int32), served])
-        estimate = tracker.replace(site=state.site).estimated_accuracy()
+        estimate = tracker.at_site(state.site).estimated_accuracy()
         estimate = jnp.full(1, jnp.nan if estimate is None else estimate)
         return *vectors, get(users, probes.pair + 1), control, get(users, named + 1), estimate
 

@@ -4,6 +4,7 @@ JAX spells out every change of rank and every broadcast, where ONNX's elementwis
 them. Here such a node is put off until an operator needs the exact shape, which most never do.
 """
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,11 @@ def _defer_shapes(graph: Any) -> None:
 
 
 def slimmed(model: Any) -> Any:
-    """A model that computes the same with fewer nodes."""
+    """A model that computes the same with fewer nodes. It keeps any input that it does not use."""
+    inputs = deepcopy(list(model.graph.input))
     model = onnx.shape_inference.infer_shapes(onnxslim.slim(model))
     _defer_shapes(model.graph)
-    return onnxslim.slim(model)
+    model = onnxslim.slim(model)
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    return model

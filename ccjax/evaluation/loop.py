@@ -17,7 +17,7 @@ from ccjax.base.parallel import stop_if_cancelled
 from ccjax.base.trees import AnyArray, repeat, take
 from ccjax.environment import Answer, Probes, Readings
 from ccjax.survey.sweeps import SweepArrays
-from ccjax.trackers import step
+from ccjax.trackers import audit, step
 from ccjax.trackers.contract import Tracker
 
 WIDEST_BATCH = 128  # episodes; a wider batch no longer fits the processor's cache
@@ -52,7 +52,14 @@ class _Carry(NamedTuple):
     records: Records
 
 
+def _phase(start: Int[Array, ""]) -> Float[Array, "2"]:
+    """Where an episode finds the audits' clocks. It is the same at every setting."""
+    return jax.random.uniform(jax.random.fold_in(jax.random.key(0), start), (2,))
+
+
 def _begin(tracker: Tracker, episode: Batch, site: Any, slots: int, delay: int) -> _Carry:
+    if site is None:
+        site = audit.staggered(tracker.new_site(), _phase(episode.start))
     state, zero = step.start(tracker, episode.opens_with_sweep, site), jnp.int32(0)
     blank = Records(
         served=zero,

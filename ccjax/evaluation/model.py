@@ -1,15 +1,22 @@
 """A tracker with its tuned settings, and a record of the data that made it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import UInt32
+from scipy.special import logit
 
+from ccjax.evaluation.curve import best_points
+from ccjax.evaluation.episodes import Setting
 from ccjax.evaluation.points import Point, operating_point
 from ccjax.evaluation.search import Progress
 from ccjax.evaluation.support import Support
 from ccjax.radio.beams import BeamBook
+from ccjax.trackers.audited import Audited, Curve
 from ccjax.trackers.contract import Tracker
+
+MISS_RATES = 1e-3, 0.9  # the least and the most that validation is taken to show
 
 
 class Model(NamedTuple):
@@ -34,6 +41,24 @@ class Model(NamedTuple):
         return operating_point(
             self.all_in_curve if all_in else self.curve, target_accuracy, scarcity
         )
+
+    def audited(self, all_in: bool = False) -> Audited:
+        """The tracker with audits, which steer it along one of its curves."""
+        curve = self.all_in_curve if all_in else self.curve
+        accuracy, cost = np.array([(point.accuracy, point.cost) for point in curve]).T
+        settings = [point.setting for point in curve]
+        arrays: dict[str, Any] = {
+            "knobs": {name: np.array([s[name] for s in settings], "f4") for name in settings[0]},
+            "cost": cost,
+            "miss_logit": logit((1 - accuracy).clip(*MISS_RATES)),
+            "unbeaten": np.isin(np.arange(len(curve)), best_points(accuracy, cost)),
+        }
+        return Audited.around(self.tracker, Curve(**jax.device_put(arrays)))
+
+    def audited_setting(self, point: Point, target_accuracy: float, all_in: bool) -> Setting:
+        """The knobs of `audited`, to start from a point of its curve."""
+        index = (self.all_in_curve if all_in else self.curve).index(point)
+        return {"point": index, "target_accuracy": target_accuracy}
 
     def warning(self, target_accuracy: float) -> str | None:
         """What to tell the user, if it was tuned on too little for a target."""

@@ -10,6 +10,7 @@ from ccjax.evaluation.intervals import share_error
 
 MARGIN = 1.645  # standard errors: a one-sided bound at 95%
 MOST_ROOM = 0.25  # of the misses that a target allows; with few routes, more could never be met
+ROOM_COST = 3.0  # times the probes, at most: near what noise allows, room could cost every pair
 
 
 class Point(NamedTuple):
@@ -52,15 +53,16 @@ def operating_point(
 ) -> Point:
     """The point to run at: the cheapest that assures the target, with room to spare.
 
-    Failing that, it is the cheapest that assures it, that reaches it, or that comes closest. If
-    validation was too small by a factor of `scarcity`, its figures prove little, and the square of
-    that factor is spent in extra probes.
+    If that room is out of reach or too dear, it is the cheapest that assures the target, that
+    reaches it, or that comes closest. If validation was too small by a factor of `scarcity`, its
+    figures prove little, and the square of that factor is spent in extra probes.
     """
     point = cheapest(points, target_accuracy)
     assuring = [point for point in points if point.assured >= target_accuracy]
     reaching = [point for point in points if point.accuracy >= target_accuracy]
-    if point.shortfall(target_accuracy) and reaching:
-        point = min(assuring or reaching, key=lambda point: point.cost)
+    plain = min(assuring or reaching or [point], key=lambda point: point.cost)
+    if point.shortfall(target_accuracy) or point.cost > ROOM_COST * plain.cost:
+        point = plain
     if scarcity <= 1:
         return point
     affordable = [p for p in reaching if p.cost <= point.cost * scarcity**2]

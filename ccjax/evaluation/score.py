@@ -1,5 +1,6 @@
 """Every figure of a tuned tracker, on the test routes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,17 +8,16 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from ccjax.evaluation.curve import accuracy_within, probes_at
-from ccjax.evaluation.episodes import Episodes, HeldOut
-from ccjax.evaluation.intervals import mean_interval, share_interval
+from ccjax.base.trees import take
+from ccjax.evaluation.curve import probes_at
+from ccjax.evaluation.curve_metrics import USUAL_TARGETS, curve_metrics, point_metrics
+from ccjax.evaluation.episodes import Episodes, HeldOut, Setting
 from ccjax.evaluation.loop import Records
 from ccjax.evaluation.metrics import slot_metrics, slot_table
 from ccjax.evaluation.model import Model
 from ccjax.evaluation.paper_counting import paper_counting
-
-# Every run is also read at these accuracies and these probes per slot.
-USUAL_TARGETS = (0.95, 0.98, 0.99)
-USUAL_BUDGETS = (2, 4, 8)
+from ccjax.evaluation.points import Point
+from ccjax.trackers.contract import Tracker
 
 
 class Result(NamedTuple):
@@ -31,58 +31,51 @@ class Result(NamedTuple):
     charts: dict[str, Float[np.ndarray, "slot axis"]]  # under the name of their method
 
 
+def as_scored(
+    model: Model, all_in: bool, runs: Sequence[tuple[Point, float]]
+) -> tuple[Tracker, list[Setting]]:
+    """The tracker as it would be exported, and its setting for each point and target.
+
+    One that makes no partial sweeps, such as the paper's literal one, is scored without audits.
+    """
+    if model.tracker.wants_audits and model.tracker.search is not None:
+        return model.audited(all_in), [model.audited_setting(*run, all_in) for run in runs]
+    return model.tracker, [point.setting for point, _ in runs]
+
+
 def along_curve(model: Model, test: Episodes) -> dict[str, Any]:
-    """Test figures along the settings that were best on validation."""
+    """Test figures along the settings that were best on validation, and at the chosen ones."""
     target, curve = test.scoring.target_accuracy, model.all_in_curve if test.all_in else model.curve
-    counts = test.count(model.tracker, [point.setting for point in curve])
-    accuracy, cost = counts.accuracy, counts.cost
-    worst, best = share_interval(counts.hits, counts.scored)
-    least, most = mean_interval(counts.probes, counts.slots, model.tracker.grid.pairs)
-    least = least.clip(1)
-
-    def chosen(level: float) -> int:
-        return curve.index(model.point(level, test.all_in))
-
-    def interval_at(level: float) -> list[float | None]:
-        """Where the two edges of the curve's band cross an accuracy."""
-        return [probes_at(best, least, level), probes_at(worst, most, level)]
-
-    at = chosen(target)
+    levels = list(dict.fromkeys((target, *USUAL_TARGETS)))
+    runs = [(point, point.assured) for point in curve]
+    runs += [(model.point(level, test.all_in), level) for level in levels]
+    counts = test.count(*as_scored(model, test.all_in, runs))
+    on_curve, chosen = take(counts, slice(len(curve))), take(counts, slice(len(curve), None))
+    pairs = model.tracker.grid.pairs
+    along, own = curve_metrics(on_curve, pairs, target), point_metrics(take(chosen, 0), pairs)
     on_validation = np.array([(point.accuracy, point.cost) for point in curve]).T
-    return {
-        "accuracy": float(accuracy[at]),
-        "probes_per_slot": float(cost[at]),
-        "probes_at_target": probes_at(accuracy, cost, target),
-        "probes_at": {str(t): probes_at(accuracy, cost, t) for t in USUAL_TARGETS},
-        "accuracy_within": {str(b): accuracy_within(accuracy, cost, b) for b in USUAL_BUDGETS},
-        "accuracy_for": {str(t): float(accuracy[chosen(t)]) for t in USUAL_TARGETS},
+    further = {
+        "accuracy_for": {str(t): float(chosen.accuracy[levels.index(t)]) for t in USUAL_TARGETS},
+        "probes_for": {str(t): float(chosen.cost[levels.index(t)]) for t in USUAL_TARGETS},
         "validation_probes_at_target": probes_at(on_validation[0], on_validation[1], target),
-        "intervals": {
-            "accuracy": [float(worst[at]), float(best[at])],
-            "probes_per_slot": [float(least[at]), float(most[at])],
-            "probes_at_target": interval_at(target),
-            **{f"probes_at_{t}": interval_at(t) for t in USUAL_TARGETS},
-        },
-        "setting": curve[at].setting,
-        "curve": {
-            "accuracy": accuracy.tolist(),
-            "probes_per_slot": cost.tolist(),
-            "accuracy_low": worst.tolist(),
-            "accuracy_high": best.tolist(),
-        },
+        "intervals": own["intervals"] | along["intervals"],
+        "setting": model.point(target, test.all_in).setting,
     }
+    return own | along | further
 
 
 def score(model: Model, episodes: HeldOut) -> dict[str, Any]:
     """The fields of a `Result` that take the closed loop to find."""
     tracker, (validation, test), sweeps = model.tracker, episodes, episodes.test.sweeps
     metrics = along_curve(model, test)
-    row, records = test.records(tracker, metrics["setting"])
+    target = test.scoring.target_accuracy
+    running, (setting,) = as_scored(model, False, [(model.point(target), target)])
+    row, records = test.records(running, setting)
     by_slot = slot_metrics(test, slot_table(test, row, records))
     metrics = by_slot | metrics | {"intervals": by_slot["intervals"] | metrics["intervals"]}
-    metrics["warning"] = model.warning(test.scoring.target_accuracy)
+    metrics["warning"] = model.warning(target)
     metrics["tuning"] = model.progress._asdict() if model.progress else None
-    metrics |= {"target_accuracy": test.scoring.target_accuracy, "pairs": tracker.grid.pairs}
+    metrics |= {"target_accuracy": target, "pairs": tracker.grid.pairs}
     metrics |= {
         "position_aided": tracker.uses_position,
         "paper_accuracy": None,
@@ -90,8 +83,8 @@ def score(model: Model, episodes: HeldOut) -> dict[str, Any]:
     }
     if model.all_in_curve and test.scoring.all_in:
         metrics["all_in"] = along_curve(model, replace(test, all_in=True))
-    if test.scoring.in_service and tracker.new_site() is not None:
-        carried = test.records(tracker, metrics["setting"], in_service=True)
+    if test.scoring.in_service and running.new_site() is not None:
+        carried = test.records(running, setting, in_service=True)
         metrics["in_service"] = slot_metrics(test, slot_table(test, *carried))
     if sets := tracker.candidate_sets():
         metrics |= paper_counting(sets, validation, test, row, records)

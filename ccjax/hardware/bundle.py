@@ -10,6 +10,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ccjax.base.errors import InputError
 from ccjax.base.files import write_text
 
@@ -17,7 +19,8 @@ VERSION = 2
 MANIFEST = "manifest.json"
 FILES = "step.onnx", "start.safetensors", "replay.safetensors", "model.safetensors", "beams.csv"
 # The step's state: two vectors for the link, and two for the site.
-STATE = "floats", "ints", "table_floats", "table_ints"
+SITE = "table_floats", "table_ints"
+STATE = "floats", "ints", *SITE
 INPUTS = (*STATE, "pairs", "power_db", "swept")
 OUTPUTS = (*(f"next_{name}" for name in STATE), "next_pairs", "control", "next_sweep", "estimate")
 """Version 1 lacks the last two: the pairs of a partial sweep, and the estimated accuracy."""
@@ -74,6 +77,18 @@ def read_bundle(folder: str | Path) -> tuple[dict[str, Any], dict[str, bytes]]:
             f"{folder}: the bundle is damaged: {name} fails its checksum; export it again"
         ) from None
     return manifest, contents
+
+
+def learnt_from_1(
+    learnt: dict[str, np.ndarray], start: dict[str, np.ndarray], tracker: str
+) -> dict[str, np.ndarray]:
+    """The site's vectors of version 1, for a bundle whose own begin as `start`.
+
+    What the audits keep now follows a tracker's table, and `recurrent` no longer has a table.
+    """
+    if tracker == "recurrent":
+        return start
+    return {name: np.concatenate([old, start[name][len(old) :]]) for name, old in learnt.items()}
 
 
 def _was_exported(folder: Path) -> bool:

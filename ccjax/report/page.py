@@ -70,7 +70,7 @@ def _tables(metrics: dict[str, Any]) -> dict[str, pd.DataFrame]:
             | {title: tables.with_interval(f, key, show) for key, (title, show) in DETAILS.items()}
             for name, f in each
         ],
-        "With the table carried from route to route": [
+        "With what is learnt in service carried from route to route": [
             {
                 "Tracker": name,
                 "Accuracy": tables.with_interval(s, "accuracy", percent),

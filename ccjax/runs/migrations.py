@@ -50,6 +50,7 @@ def model_from_1(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 1 named classes by their modules, and `recurrent`'s knobs by other words."""
     fields = {key: _tagged(item) for key, item in fields.items()}
     if fields["tracker"].get("tag") == "recurrent":
+        fields["tracker"]["fields"]["learns"] = True  # then a table, and now the power reference
         for point in (*fields["curve"]["list"], *fields["all_in_curve"]["list"]):
             setting = point["fields"]["setting"]
             setting["dict"] = {_RECURRENT_KNOBS_1.get(k, k): v for k, v in setting["dict"].items()}
@@ -59,3 +60,10 @@ def model_from_1(fields: dict[str, Any]) -> dict[str, Any]:
 def target_from_1(target: str) -> str:
     """Version 1 of a run named ccjax's own trackers, features and losses by their modules."""
     return _TARGETS_1.get(target, target)
+
+
+def settings_from_1(config: Any) -> Any:
+    """Version 1 had an option for `recurrent`'s table. `config` is one job's, or a list of them."""
+    for job in config if isinstance(config, list) else [config]:
+        job.get("trackers", {}).get("recurrent", {}).pop("table", None)
+    return config

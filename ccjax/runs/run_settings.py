@@ -8,7 +8,7 @@ from typing import Any
 from ccjax.base.checks import checked
 from ccjax.base.errors import InputError
 from ccjax.runs.folder import require_finished
-from ccjax.runs.migrations import target_from_1
+from ccjax.runs.migrations import settings_from_1, target_from_1
 from ccjax.runs.tags import TARGETS
 from ccjax.settings import Job
 from ccjax.trackers.registry import STORED
@@ -46,9 +46,11 @@ def _read(folder: str | Path, key: str) -> Any:
     try:
         about = json.loads(path.read_bytes())
         if about["version"] <= VERSION:
-            config = retargeted(about[key], target_from_1) if about["version"] == 1 else about[key]
+            config = about[key]
+            if about["version"] == 1:
+                config = settings_from_1(retargeted(config, target_from_1))
             return retargeted(config, lambda tag: TARGETS.get(tag, STORED + tag))
-    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"run={folder}: not the folder of a training run ({path.name} cannot be read)"
         ) from error

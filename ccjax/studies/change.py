@@ -28,11 +28,13 @@ from ccjax.runs.stages import Stages
 from ccjax.settings import TOLERANCE_DB, Job
 from ccjax.studies.common import swept
 from ccjax.survey.sweeps import Sweeps
+from ccjax.table.table import Table
 from ccjax.trackers.contract import Tracker
 from ccjax.trackers.registry import Recipe, recipes
 
 PARTS = "all", "changed", "unchanged"  # of the test slots
 PIECE = 32  # slots that count as changed together, since a miss lingers after its cause
+LINES = {"frozen": "-.", "table": ":", "fine_tuned": "-", "retrained": "--"}
 
 
 class Way(NamedTuple):
@@ -55,6 +57,10 @@ def _parts(before: Episodes, after: Episodes) -> dict[str, np.ndarray]:
     return parts
 
 
+def _holds_table(site: Any) -> bool:
+    return isinstance(getattr(site, "table", site), Table)
+
+
 def _trained(
     recipe: Recipe, sweeps: Sweeps, seed: int, start: Tracker | None
 ) -> tuple[Tracker, float]:
@@ -74,10 +80,10 @@ def _drift(tracker: Tracker, point: Point, fresh: Episodes, *later: Episodes) ->
 def _draw(metrics: dict[str, Any]) -> Figure:
     figure, axes = style.panels(1, 2, (9, 3.5))
     for ax, part in zip(axes, PARTS[1:], strict=True):
-        for (name, figures), line in zip(metrics.items(), ("-", ":", "-", "--"), strict=True):
+        for name, figures in metrics.items():
             accuracy, cost = np.array(figures[part]["curve"])
             front = best_points(accuracy, cost)
-            ax.semilogx(cost[front], accuracy[front], line, label=name)
+            ax.semilogx(cost[front], accuracy[front], LINES[name], label=name)
         ax.axvline(metrics["frozen"][part]["probes_per_slot"], c="0.5", lw=0.7)
         ax.set(title=f"{part.capitalize()} places", xlabel="Pair probes per slot", xlim=(1, 200))
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -133,8 +139,9 @@ def run(job: Job, work: Work) -> str:
     stages = stages.given(frozen, recipe.config, sweeps, old.validation, new.validation, parts)
     curve, _ = stages.once("frozen", partial(tune, [(frozen, old.validation)]))
     point = operating_point(curve, job.target_accuracy)
-    site = None if frozen.new_site() is None else new.validation.site_after(frozen, point.setting)
-    ways = {"frozen": Way(frozen, curve), "table": Way(frozen, curve, site=site)}
+    ways = {"frozen": Way(frozen, curve)}
+    if _holds_table(frozen.new_site()):
+        ways["table"] = Way(frozen, curve, site=new.validation.site_after(frozen, point.setting))
     for name, start in (("fine_tuned", frozen), ("retrained", None)):
         train = partial(_trained, recipe, sweeps, job.seed, start)
         tracker, seconds = stages.once(name, train, resume=False)  # or the time would be wrong

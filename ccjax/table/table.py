@@ -189,15 +189,8 @@ def insert(
     )
 
 
-def lookup_if(wanted: Array, table: Table, point: Array, delta: ArrayLike) -> tuple[Array, Array]:
-    """`lookup`, or nothing found. The exported step skips the work unless it is wanted."""
-    places = jax.eval_shape(lookup, table, point, delta)[0].shape
-    nothing = jnp.full(places, -1, jnp.int32), jnp.zeros(places)
-    return jax.lax.cond(wanted, lambda: lookup(table, point, delta), lambda: nothing)
-
-
 def insert_if(wanted: Array, table: Table, point: Array, label: Array) -> Table:
-    """`insert` with weight 1, likewise. What insertion cannot change bypasses the branch."""
+    """`insert` with weight 1, if it is wanted. Otherwise the exported step skips the work."""
 
     def contents(table: Table) -> dict[str, Array]:
         return {name: getattr(table, name) for name in ("points", "labels", "weights", "evicted")}

@@ -1,6 +1,6 @@
 """What the paper's tracker and its predecessor share: a chart of the served pairs."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +25,8 @@ class Charted(Tracker):
     chart: Chart
     angles: Float[Array, "pair 4"]
     features: Vector = struct.field(pytree_node=False)
+
+    wants_audits: ClassVar[bool] = True
 
     @property
     def history(self) -> int:

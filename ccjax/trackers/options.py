@@ -7,6 +7,9 @@ from pydantic import Field
 
 from ccjax.settings import Count, Features, NonNegative, Positive, Settings, Share
 
+WITHOUT_SURVEY = "markov", "bandit", "neighbour"
+"""The rivals that learn online in a cold start."""
+
 
 class ChartOptions(Settings):
     """The chart's shape and schedule. Table III is 200 epochs at a constant 1e-4."""
@@ -49,7 +52,7 @@ class Augmentation(Settings):
 
 
 class RecurrentOptions(Settings):
-    """The defaults serve every site. `history`, `closed_loop` and `table` are for ablations."""
+    """The defaults serve every site. `history` and `closed_loop` are for ablations."""
 
     steps: Count | None = None  # None grows with the survey
     hidden: Annotated[int, Field(ge=8, le=1024)] = 96
@@ -60,7 +63,6 @@ class RecurrentOptions(Settings):
     augmentation: Augmentation = Augmentation()
     history: bool = True
     closed_loop: bool = True
-    table: bool = True
 
 
 class LstmOptions(Settings):

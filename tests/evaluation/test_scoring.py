@@ -105,6 +105,14 @@ def test_the_operating_point_leaves_room_for_a_route_worse_than_any_seen():
     assert [cost(0), cost(0.004), cost(0.1)] == [2, 3, 3]
 
 
+def test_room_is_not_bought_at_any_price():
+    def cost(of_room):
+        figures = (2, 0.981), (of_room, 0.999)
+        return operating_point([Point({}, a, 0.0, c, 0.004) for c, a in figures], 0.98).cost
+
+    assert [cost(5), cost(70)] == [5, 2]
+
+
 def test_too_little_validation_is_made_up_for_with_probes():
     points = [Point({"k": cost}, 1.0, 0.1, cost) for cost in (1, 3, 8, 30)]
     assert [operating_point(points, 0.95, short).cost for short in (1, 1.2, 2, 6)] == [1, 1, 3, 30]

@@ -16,6 +16,7 @@ from ccjax.deploy.flat_step import flat_step
 from ccjax.driver import Driver
 from ccjax.hardware import bundle
 from ccjax.run_folder import load_models
+from ccjax.runs.model_file import load_model
 from ccjax.runs.run_settings import load_job
 from ccjax.runs.sample import load_sample
 
@@ -35,11 +36,19 @@ def drive(driver, route):
     return [driver.step(reader(power_db)) for power_db in route]
 
 
+def in_closed_loop(folder, episodes):
+    """The records of the model in a bundle, with its audits' clocks at zero as a driver's are."""
+    model, target = load_model(folder / "model.safetensors"), episodes.scoring.target_accuracy
+    tracker = model.audited(all_in=True)
+    setting = model.audited_setting(model.point(target, all_in=True), target, all_in=True)
+    return replace(episodes, all_in=True, site=tracker.new_site()).records(tracker, setting)[1]
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_the_driver_serves_what_the_closed_loop_serves(bundles, run, name, sweep_site):
     job, driver = load_job(run), Driver.load(bundles / name)
-    episodes = replace(sweep_site(job)[-1], all_in=True)
-    _, records = episodes.records(load_models(run)[name].tracker, driver.manifest["knobs"])
+    episodes = sweep_site(job)[-1]
+    records = in_closed_loop(bundles / name, episodes)
     expected = episodes.sweeps.book.indices(records.served[:128])
     assert (drive(driver, load_sample(run)[0][0]) == expected).all(axis=1).mean() > 0.97
 
@@ -78,7 +87,7 @@ def test_a_bundle_for_late_feedback_is_tuned_for_it_and_serves_what_was_scored(
     tracker, knobs = load_models(run)["paper"].tracker, driver.manifest["knobs"]
     promised = driver.manifest["validation"]["accuracy"]
     assert validation.count(tracker, [knobs]).accuracy[0] == pytest.approx(promised)
-    expected = test.sweeps.book.indices(test.records(tracker, knobs)[1].served[:128]).clip(0)
+    expected = test.sweeps.book.indices(in_closed_loop(tmp_path, test).served[:128]).clip(0)
     route = load_sample(run).routes[0]
     assert (drive(driver, route) == expected).all()
     driver = Driver.load(tmp_path)
@@ -95,9 +104,19 @@ def test_the_driver_makes_partial_sweeps_as_the_closed_loop_does(run, sweep_site
     driver = Driver.load(tmp_path)
     for now in route:
         driver.step(lambda pairs, now=now: asked.append(len(pairs)) or reader(now)(pairs))
-    _, records = replace(sweep_site(job)[-1], all_in=True).records(model.tracker, setting)
+    records = in_closed_loop(tmp_path, sweep_site(job)[-1])
     assert asked.count(24) >= records.partial[:128].sum() > 10
     assert sum(asked) == records.probes[:128].sum()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_still_link_finds_a_better_pair_that_gave_no_sign(bundles, route, name):
+    driver = Driver.load(bundles / name)
+    still = route[0] + np.random.default_rng(0).normal(0, 0.5, (500, *route[0].shape))
+    weakest = np.unravel_index(route.mean(axis=0).argmin(), route[0].shape)
+    still[20:, *weakest] = still.max() + 6
+    assert drive(driver, still)[-1] == weakest
+    assert 0.5 < driver.estimated_accuracy < 1
 
 
 def test_an_exception_from_measure_undoes_the_slot(bundles, route):
@@ -179,7 +198,9 @@ def test_an_earlier_bundle_may_be_replaced_even_if_damaged(bundles, damaged, tmp
 
 def test_the_replay_catches_a_step_that_differs(bundles, run, route):
     driver = Driver.load(bundles / "paper")
-    other = flat_step(load_models(run)["paper"], driver.manifest["knobs"] | {"share": 0.9})
+    model = load_models(run)["paper"]
+    dearest = model.audited_setting(model.all_in_curve[-1], 0.95, all_in=True)
+    other = flat_step(model.audited(all_in=True), model.book, dearest | load_job(run).rules)
     with pytest.raises(InputError, match="disagree"):
         exporter.replay(driver, other, [route[:30]])
 

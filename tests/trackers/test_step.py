@@ -104,9 +104,8 @@ def test_a_failed_reading_is_not_a_weak_beam(failure):
     assert swept.tolist() == [1, 0, 0, 0]
 
 
-@pytest.mark.parametrize("name", ["paper", "recurrent"])
-def test_a_pair_that_a_sweep_found_is_offered_the_next_time(run, name):
-    tracker = load_models(run)[name].tracker
+def test_a_pair_that_a_sweep_found_is_offered_the_next_time(run):
+    tracker = load_models(run)["paper"].tracker
     knobs = RULES | {
         "drop_db": 6,
         "fade_db": 0,
@@ -115,16 +114,13 @@ def test_a_pair_that_a_sweep_found_is_offered_the_next_time(run, name):
         "share": 0.05,
         "neighbours": 1,
     }
-    knobs |= {"probe_threshold": 0.05, "first_round_factor": 6, "sweep_threshold": 0.03}
     slots = np.concatenate(load_sample(run)[0]).reshape(-1, 64)
     steady = slots[slots.max(axis=1).argmax()]
     novel = np.bincount(slots.argmax(axis=1), minlength=64).argmin() + 2
     moved = np.where(np.arange(64) == novel, steady.max(), steady - 30)
     served, swept, state = play(tracker, knobs, [steady, moved])
     assert (served[-1], swept[-1]) == (novel, 1)
-    script = partial(
-        play, tracker, knobs | {"drop_db": NEVER, "sweep_threshold": NEVER}, [steady, moved]
-    )
+    script = partial(play, tracker, knobs | {"drop_db": NEVER}, [steady, moved])
     assert script()[0][-1] != novel
     served, swept, _ = script(state.site)
     assert (served[-1], swept[-1]) == (novel, 0)

@@ -12,12 +12,13 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from ccjax.base.trees import choose
 from ccjax.chart.losses import triplet
 from ccjax.survey.sweeps import Sweeps
+from ccjax.trackers import reference
 from ccjax.trackers.contract import basics
 from ccjax.trackers.options import RecurrentOptions
 from ccjax.trackers.recurrent.episode import TrainingData, row_at, teleport, training_data
 from ccjax.trackers.recurrent.network import PLACE_AXES, relisted
 from ccjax.trackers.recurrent.rollout import Env, Round, new_env, play_round
-from ccjax.trackers.recurrent.tracker import Recurrent
+from ccjax.trackers.recurrent.tracker import Levels, Recurrent
 from ccjax.trackers.votes import likely_pairs
 from ccjax.training import History, descend, in_blocks, learning_rates, muon
 
@@ -113,18 +114,27 @@ def _learn(
     return descend(terms, muon(rates.learning, rates.weight_decay), tracker.params, moments)
 
 
+def _levels(sweeps: Sweeps, level_db: float) -> Levels:
+    """Each pair's mean is drawn towards `level_db`, as if two more slots had read that."""
+    best, over_db = sweeps.best[sweeps.usable], sweeps.best_db[sweeps.usable] - level_db
+    total_db, slots = (np.bincount(best, x, sweeps.grid.pairs) for x in (over_db, None))
+    usual_db = total_db / (slots + 2)
+    step_db = max(reference.LEAST_STEP_DB, 3 * (over_db - usual_db[best]).std())
+    return Levels(usual_db=jnp.float32(level_db + usual_db), step_db=jnp.float32(step_db))
+
+
 def _survey_fields(sweeps: Sweeps, earlier: Any = ()) -> dict[str, Any]:
     known, known_as = likely_pairs(sweeps, earlier)
     level_db, weak_db = np.quantile(sweeps.best_db[sweeps.usable], [0.5, 0.003]).astype("f4")
     known_as = np.r_[len(known), known_as].astype("i4")
     arrays = {"known": known, "known_as": known_as, "level_db": level_db, "weak_db": weak_db}
-    return basics(sweeps) | jax.device_put(arrays)
+    return basics(sweeps) | jax.device_put(arrays) | {"levels": _levels(sweeps, level_db)}
 
 
 def untrained(sweeps: Sweeps, seed: int, options: RecurrentOptions) -> Recurrent:
     """A tracker with random weights and the site's list of likely pairs."""
     shape = options.model_dump(include={"hidden", "axes", "history"})
-    tracker = Recurrent(**_survey_fields(sweeps), params={}, **shape, learns=options.table)
+    tracker = Recurrent(**_survey_fields(sweeps), params={}, **shape, learns=True)
     return tracker.replace(params=jax.jit(Recurrent.random_params)(tracker, jax.random.key(seed)))
 
 
@@ -137,7 +147,7 @@ def train(
 ) -> tuple[Recurrent, History]:
     """Improve a tracker on some sweeps."""
     data, key = training_data(sweeps, options), jax.random.key(seed)
-    student = tracker.replace(learns=False, search=None)
+    student = tracker.replace(learns=False, search=None, levels=None)
     shapes = jax.eval_shape(partial(new_env, student, data), key)
     envs = jax.tree.map(lambda x: np.zeros((BATCH * BATCHES, *x.shape), x.dtype), shapes)
     cycle = BATCHES * REUSE

@@ -21,7 +21,7 @@ from ccjax.chart.layers import gru_step
 EMBEDDING = 32  # of each further strong pair, which matters less than the strongest
 RULED_OUT = -30.0  # a logit whose probability is nil in float32, and whose gradient is finite
 PLACE_AXES = 4
-"""The leading axes of the chart, which the triplet loss shapes and the table is keyed on."""
+"""The leading axes of the chart, which the triplet loss shapes and the report draws."""
 
 
 class Observation(NamedTuple):

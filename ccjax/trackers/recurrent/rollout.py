@@ -11,6 +11,7 @@ from ccjax.base.indexing import get
 from ccjax.environment import UNHEARD_DB, Readings
 from ccjax.settings import TOLERANCE_DB
 from ccjax.trackers import step
+from ccjax.trackers.audit import BEATEN_DB, SOFTNESS_DB, beaten
 from ccjax.trackers.recurrent import features
 from ccjax.trackers.recurrent.episode import Episode, TrainingData, draw_episode, row_at
 from ccjax.trackers.recurrent.network import Observation
@@ -18,8 +19,6 @@ from ccjax.trackers.recurrent.tracker import Recurrent
 
 LABELS = 12  # a sweep's strongest pairs; more than are within 1 dB of the best in nearly any slot
 NEAR = 9  # a better pair outside the served one's nearest this many counts as a lost link
-SOFTNESS_DB = 0.2  # labels turn from 0 to 1 over about this, since the sweep is noisy
-BEATEN_DB = 1.2  # a little over the tolerance, for the same reason
 
 
 class Env(NamedTuple):
@@ -60,10 +59,9 @@ def _missed(
     """How surely `pair` is beaten in a row, and beaten from afar."""
     best = data.sweeps.top[row, 0]
     gap_db = data.sweeps.power_db(row, best) - data.sweeps.power_db(row, pair)
-    gap_db = jnp.nan_to_num(gap_db, nan=BEATEN_DB)
-    beaten = jax.nn.sigmoid((gap_db - BEATEN_DB) / SOFTNESS_DB) * data.usable[row]
+    missed = beaten(jnp.nan_to_num(gap_db, nan=BEATEN_DB)) * data.usable[row]
     far = (get(features.windows(tracker.grid), pair + 1)[:NEAR] != best).all()
-    return jnp.stack([beaten, beaten * far])
+    return jnp.stack([missed, missed * far])
 
 
 def _goodness(

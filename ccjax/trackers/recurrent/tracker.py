@@ -19,10 +19,10 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ccjax import environment
 from ccjax.base.indexing import get
+from ccjax.base.trees import choose
+from ccjax.chart.layers import on_one
 from ccjax.environment import UNHEARD_DB, Readings
-from ccjax.settings import TOLERANCE_DB
-from ccjax.table import table as tables
-from ccjax.trackers import step
+from ccjax.trackers import reference, step
 from ccjax.trackers.contract import Knobs, Ladders, Link, Tracker, Verdict
 from ccjax.trackers.recurrent import features
 from ccjax.trackers.recurrent.network import PLACE_AXES, Network, Observation
@@ -30,23 +30,28 @@ from ccjax.trackers.votes import likeliest, total_weight
 
 THRESHOLDS = np.r_[np.geomspace(0.3, 0.002, 18), 1e-3, 5e-4, 2e-4, 1e-4, 3e-5].round(5).tolist()
 """The ladder of θ₀. It is finest where the usual targets fall."""
-DELTA = 0.6  # of the table's lookups: under the triplet margin of 1, which parts other places
-TABLE_WEIGHT = 0.5  # the chance given to a pair from the table, if some pair is better
 LINK_LOSS_KEPT = 0.9  # a slot, so that s remembers about ten
 URGENCY = 3.0  # at s = 1, when one miss is expected to have happened, θ falls to a quarter
-FIRST_AUDIT = 16  # slots without a usable signal before a sweep, whatever the network thinks
-NEXT_AUDIT = 128  # the same once a sweep has confirmed that the signal is weak
+FIRST_WAIT = 16  # slots without a usable signal before a sweep, whatever the network thinks
+NEXT_WAIT = 128  # the same once a sweep has confirmed that the signal is weak
+UNKNOWN_STEP_DB = 20.0  # `step_db` of a model that has no `levels`
 
 
 class Memory(NamedTuple):
     state: Float[Array, " hidden"]  # h
     point: Float[Array, " axis"]  # z
-    p_better: Float[Array, ""]  # that some pair beats the strongest so far by over 1 dB
+    miss_logit: Float[Array, ""]  # of p_better: some pair beats the strongest so far by over 1 dB
     link_loss: Float[Array, ""]  # s: the fading sum, over slots, of the chance that it is far off
-    audit_in: Int[Array, ""]  # slots of weak signal that are left until a sweep
+    sweep_in: Int[Array, ""]  # slots of weak signal that are left until a sweep
     latest: features.Latest
     place: Float[Array, " place_axis"]  # where on the chart the slot began
-    before_db: Float[Array, ""]  # the strongest reading up to the previous round
+
+
+class Levels(NamedTuple):
+    """What the survey's powers were, by which another power reference is told."""
+
+    usual_db: Float[Array, " pair"]  # of each pair when it is the best
+    step_db: Float[Array, ""]  # a power further than this from that is hardly ever chance
 
 
 def _threshold(knobs: Knobs, memory: Memory) -> Float[Array, ""]:
@@ -55,7 +60,7 @@ def _threshold(knobs: Knobs, memory: Memory) -> Float[Array, ""]:
 
 
 class Recurrent(Tracker):
-    """Its site state is a table of the pairs that sweeps found, keyed on the chart."""
+    """Its site state is the power reference, against the survey's."""
 
     params: dict[str, Any]
     known: Int[Array, " known"]  # the site's likely pairs
@@ -65,9 +70,11 @@ class Recurrent(Tracker):
     hidden: int = struct.field(pytree_node=False)
     axes: int = struct.field(pytree_node=False)
     history: bool = struct.field(pytree_node=False)
-    learns: bool = struct.field(pytree_node=False)
+    learns: bool = struct.field(pytree_node=False)  # the reference, which training leaves at 0
+    levels: Levels | None = struct.field(default=None, kw_only=True)
 
     acquires_by_sweep: ClassVar[bool] = False
+    wants_audits: ClassVar[bool] = True
 
     @property
     def network(self) -> Network:
@@ -77,10 +84,6 @@ class Recurrent(Tracker):
     def net(self, method: str, *inputs: Any) -> Any:
         """Call a method of the network on a batch."""
         return self.network.apply(self.params, *inputs, method=method)
-
-    def _one(self, method: str, *inputs: Any) -> Float[Array, " output"]:
-        """The same on one sample. As a batch of one, it exports to ONNX's fast matrix product."""
-        return self.net(method, *jax.tree.map(lambda x: x[None], inputs))[0]
 
     def random_params(self, key: PRNGKeyArray) -> Any:
         """Weights to start training from."""
@@ -103,17 +106,21 @@ class Recurrent(Tracker):
         state = jnp.zeros(self.hidden)
         return Memory(
             state=state,
-            point=self._one("point", state),
-            p_better=jnp.float32(1),
+            point=on_one(self.net, "point", state),
+            miss_logit=jnp.float32(0),
             link_loss=jnp.float32(0),
-            audit_in=jnp.int32(FIRST_AUDIT),
+            sweep_in=jnp.int32(FIRST_WAIT),
             latest=features.nothing_read(self.grid),
             place=jnp.zeros(min(self.axes, PLACE_AXES)),
-            before_db=jnp.float32(UNHEARD_DB),
         )
 
-    def new_site(self) -> tables.Table | None:
-        return tables.empty(min(self.axes, PLACE_AXES), DELTA) if self.learns else None
+    def new_site(self) -> reference.Reference | None:
+        """With no drift to outweigh, the very first slot can show a step."""
+        return reference.new_reference(reference.LEVEL_SLOTS, 0.0) if self.learns else None
+
+    @property
+    def reference_db(self) -> Float[Array, ""]:
+        return jnp.float32(0) if self.site is None else self.site.level.mean
 
     def candidates(
         self, link: Link, memory: Memory
@@ -133,17 +140,10 @@ class Recurrent(Tracker):
     ) -> tuple[Memory, Int[Array, " probe"]]:
         second = link.round > 0
         pairs, recency = self.candidates(link, memory)
-        q = jax.nn.softmax(self._one("candidate_logits", memory.point, second, recency))
-        weighted = [(pairs, q)]
+        q = jax.nn.softmax(on_one(self.net, "candidate_logits", memory.point, second, recency))
         place = jnp.where(second, memory.place, memory.point[:PLACE_AXES])
-        if self.learns:
-            # With one round a slot there is no second look, so the last p_better stands in.
-            weight = TABLE_WEIGHT * jnp.where(second, 1, jnp.maximum(memory.p_better, 0.1))
-            learnt, _ = tables.lookup_if(
-                second | (knobs["max_rounds"] < 2), self.site, place, DELTA
-            )
-            weighted.append((learnt, weight))
-        chance = total_weight(self.grid.pairs, *weighted) * jnp.where(second, memory.p_better, 1)
+        needed = jnp.where(second, jax.nn.sigmoid(memory.miss_logit), 1)
+        chance = total_weight(self.grid.pairs, (pairs, q)) * needed
         factor = jnp.where(second | (link.pair < 0), 1, knobs["first_round_factor"])
         probes = likeliest(chance, factor * _threshold(knobs, memory), self.width, ~second)
         return memory._replace(place=place), probes
@@ -151,8 +151,9 @@ class Recurrent(Tracker):
     def observation(
         self, knobs: Knobs, link: Link, latest: features.Latest, seen: Readings
     ) -> Observation:
+        level_db = self.level_db + self.reference_db
         return features.observation(
-            self.grid, self.known_as, self.level_db, self.history, knobs, link, latest, seen
+            self.grid, self.known_as, level_db, self.history, knobs, link, latest, seen
         )
 
     def advance(
@@ -174,34 +175,48 @@ class Recurrent(Tracker):
             seen.ok.any(),
             link.round == 1,
         )
-        encoded = self._one("encode", self.observation(knobs, link, latest, seen))
+        encoded = on_one(self.net, "encode", self.observation(knobs, link, latest, seen))
         state = self.advance(memory.state[None], encoded[None], heard[None], first[None])[0]
-        point = self._one("point", state)
-        p_better, p_lost = jax.nn.sigmoid(self._one("miss_logits", point))
+        point = on_one(self.net, "point", state)
+        logits = on_one(self.net, "miss_logits", point)
+        p_better, p_lost = jax.nn.sigmoid(logits)
         round_left = (link.round < knobs["max_rounds"]) & ~seen.swept
         again = (p_better > 2 * _threshold(knobs, memory)) & round_left
         served = ~again & (link.power_db > UNHEARD_DB)
         link_loss = jnp.where(served, LINK_LOSS_KEPT * memory.link_loss + p_lost, memory.link_loss)
         link_loss = jnp.where(seen.swept, 0, link_loss)
-        audit_in = jnp.where(seen.swept, NEXT_AUDIT, memory.audit_in - served)
-        audit_in = jnp.where(link.power_db > self.weak_db, FIRST_AUDIT, audit_in)
+        sweep_in = jnp.where(seen.swept, NEXT_WAIT, memory.sweep_in - served)
+        sweep_in = jnp.where(self._is_strong(link), FIRST_WAIT, sweep_in)
         memory = memory._replace(
             state=state,
             point=point,
-            p_better=p_better,
+            miss_logit=logits[0],
             link_loss=link_loss,
-            audit_in=audit_in,
+            sweep_in=sweep_in,
             latest=latest,
-            before_db=link.power_db,
         )
-        sweep = (link_loss > knobs["sweep_threshold"]) | (audit_in <= 0)
+        sweep = (link_loss > knobs["sweep_threshold"]) | (sweep_in <= 0)
         return memory, Verdict(again=again, sweep=sweep)
 
-    def learn(self, link: Link, memory: Memory, seen: Readings) -> tables.Table:
-        """Keep a pair that a sweep found, if it beats all that the slot's rounds did."""
-        found = seen.swept & (link.power_db > memory.before_db + TOLERANCE_DB)
-        found &= (memory.before_db > UNHEARD_DB) & (link.pause == 0)
-        return tables.insert_if(found, self.site, memory.place, link.pair)
+    def _is_strong(self, link: Link) -> Bool[Array, ""]:
+        return link.power_db - self.reference_db > self.weak_db
+
+    def end_slot(
+        self, knobs: Knobs, link: Link, memory: Memory, served: Bool[Array, ""]
+    ) -> tuple[Memory, reference.Reference | None]:
+        """A weak power counts towards the reference only once a sweep has shown it to be signal."""
+        if self.site is None:
+            return memory, None
+        usual_db, step_db = self.level_db, jnp.float32(UNKNOWN_STEP_DB)
+        if self.levels is not None:
+            usual_db, step_db = get(self.levels.usual_db, link.pair.clip(0)), self.levels.step_db
+        signal = self._is_strong(link) | (link.clear & (memory.sweep_in > FIRST_WAIT))
+        off_db = link.power_db - self.reference_db - usual_db
+        after = reference.updated(self.site, off_db, jnp.float32(1), step_db)
+        return memory, choose(served & signal, after, self.site)
+
+    def miss_logit(self, memory: Memory) -> Float[Array, ""]:
+        return memory.miss_logit
 
     def info(self, memory: Memory) -> dict[str, Array]:
         return {"point": memory.place}
