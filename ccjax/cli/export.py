@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from ccjax.base.errors import InputError
@@ -10,7 +11,7 @@ from ccjax.cli.command import run_command
 from ccjax.cli.from_run import FromRun, job_from_run, saved_models
 from ccjax.cli.unused import because, is_under, mention, overridden_keys, refuse, unused_by_source
 from ccjax.hardware.bundle import check_destination
-from ccjax.radio.beams import BeamBook, dft_side
+from ccjax.radio.beams import BeamBook, dft_book
 from ccjax.runs.run_settings import load_job
 from ccjax.settings import PHASE_BITS, Count, Job, Radio
 
@@ -24,10 +25,14 @@ LINK_BUDGET = "bandwidth_hz", "power_dbm", "noise_dbm"
 
 
 class Export(FromRun):
-    """`beams` is the number at each end, for `tracker=adaptive` without a run."""
+    """`beams` is the number at each end, for `tracker=adaptive` without a run.
+
+    Its table can then be filled from the survey in `data.path`, and from a `log` of ccjax.track.
+    """
 
     run: str = ""
     beams: tuple[Count, Count] | None = None
+    log: str | None = None
     out: str = Field(description="the folder to write the bundle to")
     phase_bits: Annotated[int, Field(ge=1, le=16)] = PHASE_BITS
 
@@ -77,6 +82,7 @@ def _from_run(given: Export) -> _Source:
     refuse(unused_by_source(job), spared=FOR_PHASES)
     refuse(because("export keeps the model as it was trained", "study", "data.train_fraction"))
     refuse(because("the run has its own beams", "beams"))
+    refuse(because("it fills the table of tracker=adaptive, without a run", "log"))
 
     from ccjax.runs.sample import load_sample
 
@@ -97,8 +103,40 @@ def _book(given: Export) -> BeamBook:
             "beams is missing: give beams=[TX,RX], or describe the arrays with data.beam_book or "
             "with radio settings"
         )
-    tx, rx = (dft_side(end, given.scene.frequency_hz) for end in (given.radio.tx, given.radio.rx))
-    return BeamBook(tx, rx, wrap=True)
+    return dft_book(given.radio, given.scene.frequency_hz)
+
+
+def _without_survey(given: Export) -> _Source:
+    surveyed = "data", "scene", "geometric", "mobility", "condition", "seed"
+    reasons = because("there is no survey; see data.path", *surveyed)
+    reasons |= because("nothing is simulated", *(f"radio.{name}" for name in LINK_BUDGET))
+    refuse(reasons, spared=(*FOR_PHASES[1:], "data.beam_book"))
+    book = _book(given)
+
+    from ccjax.deploy.unsurveyed import made_up_routes, pretrained_model
+    from ccjax.runs.sample import Sample
+
+    sample = Sample(routes=made_up_routes(book), frequency_hz=given.scene.frequency_hz)
+    return _Source(job=given, model=pretrained_model(book, None, given.log), sample=sample)
+
+
+def _from_survey(given: Export) -> _Source:
+    shares = "validation_share", "test_share", "train_fraction", "withheld_share"
+    reasons = because("the whole survey fills the table", *(f"data.{name}" for name in shares))
+    reasons |= because("the survey has its own beams", "beams")
+    refuse(reasons | unused_by_source(given), spared=FOR_PHASES)
+
+    from ccjax.deploy.unsurveyed import pretrained_model
+    from ccjax.runs.sample import Sample, by_route, first_readings
+    from ccjax.runs.source import load_survey
+    from ccjax.survey.sweeps import take_sweeps
+
+    survey = load_survey(given)
+    row = np.arange(survey.slots)
+    sweeps, _ = take_sweeps(survey, row, given.condition, given.seed, truth=False)
+    frequency_hz = survey.frequency_hz or given.scene.frequency_hz
+    sample = Sample(routes=by_route(*first_readings(sweeps, row)), frequency_hz=frequency_hz)
+    return _Source(job=given, model=pretrained_model(survey.book, sweeps, given.log), sample=sample)
 
 
 def _without_run(given: Export) -> _Source:
@@ -107,18 +145,8 @@ def _without_run(given: Export) -> _Source:
             "run is missing: give run=<the folder of a training run>, or tracker=adaptive, which "
             "needs none"
         )
-    surveyed = "data", "scene", "geometric", "mobility", "condition", "study", "all_in", "seed"
-    reasons = because("without a run there is no survey", *surveyed, "tuning_trials", "imports")
-    reasons |= because("nothing is simulated", *(f"radio.{name}" for name in LINK_BUDGET))
-    refuse(reasons, spared=(*FOR_PHASES[1:], "data.beam_book"))
-    book = _book(given)
-
-    from ccjax.deploy.unsurveyed import made_up_routes, pretrained_model
-    from ccjax.runs.sample import Sample
-
-    model = pretrained_model(book)
-    sample = Sample(routes=made_up_routes(book), frequency_hz=given.scene.frequency_hz)
-    return _Source(job=given, model=model, sample=sample)
+    refuse(because("without a run nothing is tuned", "study", "all_in", "tuning_trials", "imports"))
+    return _from_survey(given) if given.data.path else _without_survey(given)
 
 
 def export(given: Export) -> None:

@@ -8,13 +8,12 @@ import pandas as pd
 
 from ccjax.base.errors import InputError
 from ccjax.survey.readers.delimited import plain, read_sheet
+from ccjax.survey.readers.probe_log import LOGGED, events
 
 BLOCK = 128  # slots: about one pass, so that blocks are nearly independent
 FEWEST_BLOCKS = 8  # for a standard error
 ALARM = 5.0  # two sets of routes through one unchanged site can differ by over 3
-# The columns of a run's records, and of a log of probes.
-RECORDED = "slot", "served_tx", "served_rx", "probes"
-LOGGED = "slot", "event", "tx", "rx"
+RECORDED = "slot", "served_tx", "served_rx", "probes"  # the columns of a run's records
 
 
 class Signal(NamedTuple):
@@ -34,15 +33,11 @@ def read_slots(path: str | Path) -> pd.DataFrame:
     if set(RECORDED) <= set(column):
         slots = pd.DataFrame({name: sheet.numbers(column[name]) for name in RECORDED})
     else:
-        slot, tx, rx = (sheet.numbers(column[name]) for name in ("slot", "tx", "rx"))
-        event = sheet.text(column["event"]).str.lower().to_numpy()
-        if not (known := np.isin(event, ("probe", "serve", "serve_failed"))).all():
-            raise sheet.fault(int(known.argmin()), column["event"], "should be probe or serve")
-        probe = event == "probe"
-        probes = np.diff(np.flatnonzero(~probe), prepend=-1) - 1
-        slots = pd.DataFrame(
-            dict(zip(RECORDED, (slot[~probe], tx[~probe], rx[~probe], probes), strict=True))
-        )
+        lines = events(sheet)
+        served = lines[~lines.probe]
+        probes = np.diff(served.index, prepend=-1) - 1
+        columns = served.slot.array, served.tx.array, served.rx.array, probes
+        slots = pd.DataFrame(dict(zip(RECORDED, columns, strict=True)))
     return slots.dropna()
 
 

@@ -1,13 +1,16 @@
 """A bundle that was exported with no run, as a rig's host would use it."""
 
+import chex
 import numpy as np
 import pandas as pd
 import pytest
 
 from ccjax.base.errors import InputError
+from ccjax.deploy.unsurveyed import pretrained_model
 from ccjax.driver import Driver
 from ccjax.hardware.units import UnitCheck
 from ccjax.settings import Condition, Panel, Radio
+from ccjax.survey.readers.beam_book import read_beam_book
 from ccjax.survey.sweeps import take_sweeps
 
 BEAMS = 16, 4
@@ -60,6 +63,62 @@ def test_what_it_has_learnt_is_saved_and_restored(bundle, link, tmp_path):
     assert (kept[0] == restored[0]).all() and kept[1] == restored[1] < new[1]
 
 
+def write_log(path, bundle, routes, **form):
+    """What `track` would log, had the bundle served some routes."""
+    driver, lines = Driver.load(bundle), []
+    for route in routes:
+        driver.reset()
+        for slot, now in enumerate(route):
+
+            def measure(pairs, slot=slot, now=now):
+                lines.extend((slot, "probe", *pair, now[*pair]) for pair in pairs)
+                return now[*pairs.T]
+
+            lines.append((slot, "serve", *driver.step(measure), np.nan))
+    pd.DataFrame(lines, columns=["slot", "event", "tx", "rx", "power_db"]).to_csv(path, **form)
+
+
+def test_a_survey_fills_the_table(cli, bundle, link, tmp_path):
+    routes, survey = link[0], tmp_path / "survey.npz"
+    np.savez(survey, power_db=np.concatenate(routes[:8]), route=np.arange(8).repeat(128))
+    filled = tmp_path / "filled"
+    cli(
+        "export", "tracker=adaptive", f"data.path={survey}", "target_accuracy=0.95", f"out={filled}"
+    )
+    blank, informed = (drive(Driver.load(each), routes[8:])[1] for each in (bundle, filled))
+    assert informed < 0.85 * blank
+
+
+def test_a_log_fills_the_table_with_the_moves_that_it_holds(bundle, link, tmp_path):
+    book = read_beam_book(None, BEAMS)
+    write_log(tmp_path / "log.csv", bundle, link[0][:4])
+    write_log(tmp_path / "saved.csv", bundle, link[0][:4], sep=";", decimal=",", index=False)
+    site, same = (
+        pretrained_model(book, None, str(tmp_path / name)).tracker.site
+        for name in ("log.csv", "saved.csv")
+    )
+    chex.assert_trees_all_close(site, same, atol=1e-4)
+    served = pd.read_csv(tmp_path / "log.csv").query("event == 'serve'")
+    pair = book.pairs(served.tx.to_numpy(), served.rx.to_numpy())
+    moves = np.bincount(pair[1:][(np.diff(pair) != 0) & link[1].covered[1:512]], minlength=64)
+    assert set(np.argsort(-moves)[:3]) <= set(site.tally.order[:10].tolist())
+    assert set(np.flatnonzero(moves > 1)) <= set(site.table.labels.tolist())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("0,probe,16,0,-50", "from 0 to 15"),
+        ("0,probe,1,0,", "no probe with a reading"),
+        ("0,listen,1,0,-50", "should be probe or serve"),
+    ],
+)
+def test_a_log_that_cannot_be_of_this_rig_is_refused(tmp_path, line, message):
+    (tmp_path / "log.csv").write_text(f"slot,event,tx,rx,power_db\n{line}\n0,serve,1,0,-50\n")
+    with pytest.raises(InputError, match=message):
+        pretrained_model(read_beam_book(None, BEAMS), None, str(tmp_path / "log.csv"))
+
+
 def test_failed_readings_hold_the_pair_and_teach_nothing(bundle, link, tmp_path):
     driver = Driver.load(bundle)
     last = np.unravel_index(drive(driver, link[0][:1, :30])[0][-1], BEAMS)
@@ -94,8 +153,6 @@ def test_linear_powers_are_told_from_db_at_any_scale(peak):
 
 
 def test_a_beam_book_gives_the_grid_by_itself(tmp_path):
-    from ccjax.survey.readers.beam_book import read_beam_book
-
     azimuth, elevation = (x.ravel() for x in np.meshgrid([30, -30, 10, -10], [5, -5]))
     book = pd.DataFrame({"id": np.arange(8) + 1, "azimuth": azimuth, "elevation": elevation})
     book.to_csv(tmp_path / "book.csv")
@@ -108,7 +165,8 @@ def test_a_beam_book_gives_the_grid_by_itself(tmp_path):
     [
         ("beams=[16,4]", "run is missing"),
         ("tracker=adaptive", "beams is missing"),
-        ("tracker=adaptive beams=[16,4] data.path=x.csv", "data.path has no effect"),
+        ("tracker=adaptive beams=[16,4] data.path=x.csv", "beams has no effect"),
+        ("tracker=adaptive beams=[16,4] data.unit=db", "data.unit has no effect"),
         ("tracker=adaptive beams=[128,64]", "8 to 4096 pairs"),
     ],
 )
