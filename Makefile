@@ -4,7 +4,7 @@ UV := .uv/bin/uv
 TRAIN := $(BIN)/python -m ccjax.train
 BENCHMARKS ?= lookup table_build sweeps training closed_loop tuning tracing commands driver scale
 
-.PHONY: run test lint setup llvm pins pretrain results figures bench
+.PHONY: run test lint setup llvm pins pretrain rivals results figures bench
 
 run: setup
 	$(TRAIN) +exp=raytrace
@@ -22,6 +22,11 @@ lint: setup
 pretrain: setup llvm
 	$(BIN)/python -m ccjax.pretraining outputs/pretrain
 	cp outputs/pretrain/weights.safetensors ccjax/trackers/adaptive/
+
+# Tunes the rivals that need no survey, on the same simulated sites.
+rivals: setup llvm
+	$(BIN)/python -m ccjax.pretraining.rivals outputs/rivals
+	cp outputs/rivals/online_rivals.json ccjax/evaluation/
 
 # DEEPSENSE is a folder with scenarios 1, 2, 4, 6 and 8.
 results: setup llvm

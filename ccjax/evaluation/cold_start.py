@@ -1,6 +1,7 @@
 """Cold start: every episode in order, from an empty site state, with nothing tuned on the site."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -8,8 +9,8 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from ccjax.base.trees import take
+from ccjax.evaluation.curve_metrics import curve_metrics, point_metrics
 from ccjax.evaluation.episodes import Counts, Episodes, Setting
-from ccjax.evaluation.intervals import mean_interval, share_interval
 from ccjax.settings import TOLERANCE_DB
 from ccjax.trackers.contract import Tracker
 from ccjax.trackers.service import Served, playlist, serve
@@ -49,33 +50,28 @@ def cold_start(tracker: Tracker, episodes: Episodes, settings: Sequence[Setting]
 def _figures(found: ColdStart, index: int, slots: slice, pairs: int) -> dict[str, Any]:
     counts, served = take(found.counts(slots), index), take(found.served, (index, slots))
     estimates = served.estimate[found.scored[slots] & np.isfinite(served.estimate)]
-    least, most = mean_interval(counts.probes, counts.slots, pairs)
-    return {
-        "accuracy": float(counts.accuracy),
-        "probes_per_slot": float(counts.cost),
+    return point_metrics(counts, pairs) | {
         "estimated_accuracy": float(estimates.mean()) if len(estimates) else None,
         "sweeps_per_slot": float(served.swept.mean()),
-        "intervals": {
-            "accuracy": [float(end) for end in share_interval(counts.hits, counts.scored)],
-            "probes_per_slot": [max(float(least), 1.0), float(most)],
-        },
     }
 
 
 def cold_start_metrics(
-    tracker: Tracker, episodes: Episodes, targets: Sequence[float]
-) -> dict[str, dict[str, Any]]:
-    """For each target, the figures of the whole run, and under "learning" those of its parts."""
-    found = cold_start(tracker, episodes, [tracker.setting_for(target) for target in targets])
+    tracker: Tracker, episodes: Episodes, chosen: dict[float, Setting], curve: list[Setting]
+) -> dict[str, Any]:
+    """The figures along a curve of settings, and at those of them `chosen` for some targets.
+
+    For each target, "learning" has the figures of each part of the run.
+    """
+    found, target = cold_start(tracker, episodes, curve), episodes.scoring.target_accuracy
     slots, pairs = len(found.route), tracker.grid.pairs
     marks = [0, *(mark for mark in MARKS if SHORTEST_PART * mark < slots), slots]
-    return {
-        str(target): _figures(found, index, slice(None), pairs)
-        | {
-            "learning": [
-                {"from": first, "until": last} | _figures(found, index, slice(first, last), pairs)
-                for first, last in pairwise(marks)
-            ]
-        }
-        for index, target in enumerate(targets)
-    }
+    set_to = {}
+    for level, setting in chosen.items():
+        over = partial(_figures, found, curve.index(setting), pairs=pairs)
+        parts = [{"from": a, "until": b} | over(slice(a, b)) for a, b in pairwise(marks)]
+        set_to[str(level)] = over(slice(None)) | {"setting": setting, "learning": parts}
+    own, along = set_to[str(target)], curve_metrics(found.counts(), pairs, target)
+    headline = {name: own[name] for name in ("accuracy", "probes_per_slot")}
+    intervals = along["intervals"] | own["intervals"]
+    return headline | along | {"intervals": intervals, "pairs": pairs, "set_to": set_to}

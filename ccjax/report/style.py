@@ -17,6 +17,7 @@ LOOKS = {
     "paper": ("#1f77b4", "s"),
     "paper_literal": ("#6baed6", "p"),
     "markov": ("#2ca02c", "^"),
+    "bandit": ("#6a3d9a", "d"),
     "neighbour": ("#ff7f0e", "v"),
     "fingerprint2": ("#9467bd", "D"),
     "lstm": ("#8c564b", "X"),

@@ -91,12 +91,15 @@ def test_late_feedback_cannot_do_much_better_than_the_last_slots_best_pair(exper
 
 
 def test_a_cold_start_scores_every_route_for_each_target(experiment, tmp_path):
-    found = experiment("cold_start")["adaptive"]["cold_start"]
-    for by_target in (found["stretches"], found["all_in"]):
+    metrics = experiment("cold_start")
+    assert list(metrics) == ["adaptive", "markov", "bandit", "neighbour", "recurrent"]
+    found = metrics.pop("adaptive")
+    for by_target in (found["set_to"], found["all_in"]["set_to"]):
         assert list(by_target) == ["0.9", "0.95", "0.98"]
         for target, figures in by_target.items():
             assert figures["accuracy"] > float(target) - 0.03
-    assert [part["until"] for part in found["all_in"]["0.9"]["learning"]] == [300, 1000, 3000, 7680]
+    assert [part["until"] for part in by_target["0.9"]["learning"]] == [300, 1000, 3000, 7680]
+    assert found["probes_at"]["0.95"] < metrics["markov"]["probes_at"]["0.95"] < 16
     assert (tmp_path / "figures" / "cold_start.pdf").exists()
 
 
