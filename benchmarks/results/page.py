@@ -14,6 +14,7 @@ from ccjax.report.figures import draw_curves
 from ccjax.report.tables import with_interval as bracketed
 from ccjax.report.text import percent, probes
 from ccjax.runs.folder import METRICS, is_finished
+from ccjax.trackers.options import WITHOUT_SURVEY
 
 Metrics = dict[str, Any]
 SURVEYS = [f"deepsense{number}" for number in plan.SURVEYS]
@@ -67,9 +68,15 @@ class Results:
     def of(self, site: str, name: str) -> list[Metrics]:
         return [metrics[name] for metrics in self.seeds(site) if name in metrics]
 
-    def best(self, site: str, level: float, aided: bool) -> tuple[float, str]:
+    def share(self, site: str, name: str, other: str) -> float:
+        """One tracker's probes over another's, on the seeds that both have."""
+        both = [metrics for metrics in self.seeds(site) if name in metrics and other in metrics]
+        own, theirs = (cost([m[each] for m in both], usual_level(site)) for each in (name, other))
+        return own / theirs
+
+    def best(self, site: str, aided: bool) -> tuple[float, str]:
         rivals = [n for n, f in self.seeds(site)[0].items() if f["position_aided"] == aided]
-        return min((cost(self.of(site, name), level), name) for name in rivals if name != OURS)
+        return min((self.share(site, name, OURS), name) for name in rivals if name != OURS)
 
     def about_sites(self) -> str:
         rows = []
@@ -95,7 +102,7 @@ class Results:
                 {"Tracker": f"`{name}`" + " \\*" * figures["position_aided"]}
                 | {
                     title(site) + f" at {level:.0%}" * (len(levels) > 1): with_interval(
-                        self.of(site, name), level
+                        self.of(site, name)[:1], level
                     )
                     for site in sites
                     for level in levels
@@ -104,17 +111,25 @@ class Results:
             ]
         )
 
+    def leading(self) -> str:
+        """The trackers that have every seed, on the sites that have several."""
+        return markdown(
+            [
+                {"Site": title(site), "At": f"{level:.0%}"}
+                | {f"`{n}`": with_interval(self.of(site, n), level) for n in (OURS, *plan.LEADING)}
+                for site in self.sites
+                for level in sorted({0.95, usual_level(site)})
+                if len(self.seeds(site)) > 1
+            ]
+        )
+
     def leads(self) -> str:
         rows = []
         for site in self.sites:
-            level = usual_level(site)
-            ours, row = (
-                cost(self.of(site, OURS), level),
-                {"Site": title(site), "At": f"{level:.0%}"},
-            )
+            row = {"Site": title(site), "At": f"{usual_level(site):.0%}"}
             for aided, heading in ((False, "Best rival without a position"), (True, "With one")):
-                theirs, rival = self.best(site, level, aided)
-                row[heading] = f"`{rival}`, {theirs / ours:.2f}×"
+                share, rival = self.best(site, aided)
+                row[heading] = f"`{rival}`, {share:.2f}×"
             rows.append(row)
         return markdown(rows)
 
@@ -145,20 +160,36 @@ class Results:
             ]
         )
 
-    def cold_starts(self, scoring: str) -> str:
+    def _cold(self) -> dict[str, Metrics]:
+        found = {site: self.run(f"{site}-cold") for site in (*plan.SCENES, *SURVEYS)}
+        return {site: metrics for site, metrics in found.items() if metrics}
+
+    def cold_starts(self, all_in: bool) -> str:
+        return markdown(
+            [
+                {
+                    "Site": title(site),
+                    "Set to": f"{float(target):.0%}",
+                    "Accuracy": bracketed(found, "accuracy", percent),
+                    "Its own estimate": percent(found["estimated_accuracy"]),
+                    "Probes": bracketed(found, "probes_per_slot", probes),
+                }
+                for site, metrics in self._cold().items()
+                for own in [metrics["adaptive"]]
+                for target, found in (own["all_in"] if all_in else own)["set_to"].items()
+            ]
+        )
+
+    def cold_rivals(self) -> str:
         rows = []
-        for site in (*plan.SCENES, *SURVEYS):
-            if not (metrics := self.run(f"{site}-cold")):
-                continue
-            for target, found in metrics["adaptive"]["cold_start"][scoring].items():
+        for site, metrics in self._cold().items():
+            for level in sorted({0.95, usual_level(site)}):
+                names = "adaptive", *WITHOUT_SURVEY
+                own, *theirs = (cost([metrics[name]], level) - 1 for name in names)
                 rows.append(
-                    {
-                        "Site": title(site),
-                        "Set to": f"{float(target):.0%}",
-                        "Accuracy": bracketed(found, "accuracy", percent),
-                        "Its own estimate": percent(found["estimated_accuracy"]),
-                        "Probes": bracketed(found, "probes_per_slot", probes),
-                    }
+                    {"Site": title(site), "At": f"{level:.0%}"}
+                    | {f"`{name}`": with_interval([metrics[name]], level) for name in names}
+                    | {"Share of extra probes": f"{own / min(theirs):.2f}"}
                 )
         return markdown(rows)
 
@@ -189,14 +220,14 @@ class Results:
     def savings(self) -> str:
         rows = []
         for site in self.sites:
-            level = usual_level(site)
-            aided = [cost(self.of(site, name), level) for name in PUBLISHED_AIDED]
-            theirs = {"the best of the three": min(aided), "the worst": max(aided)}
-            theirs |= {f"`{n}`": cost(self.of(site, n), level) for n in ("bfs", "ekf", "markov")}
+            first, level = self.seeds(site)[0], usual_level(site)
+            aided = sorted(PUBLISHED_AIDED, key=lambda name: cost([first[name]], level))
+            others = {"the best of the three": aided[0], "the worst": aided[-1]}
+            others |= {f"`{name}`": name for name in ("bfs", "ekf", "markov")}
             paper = self.of(site, "paper")
             rows.append(
                 {"Site": title(site)}
-                | {f"Of {name}": f"{cost(paper, level) / x:.2f}" for name, x in theirs.items()}
+                | {f"Of {as_}": f"{self.share(site, 'paper', n):.2f}" for as_, n in others.items()}
                 | {"Searches a slot": f"{np.mean([f['searches_per_slot'] for f in paper]):.3f}"}
             )
         return markdown(rows)

@@ -4,11 +4,14 @@ from pathlib import Path
 
 from jobs import Plan
 
+from ccjax.trackers.options import WITHOUT_SURVEY
+
 SCENES = "munich", "florence", "etoile"
 SURVEYS = 1, 2, 4, 6, 8
 SEEDS = 0, 1, 2
 SPLIT = ["data.validation_share=0.125", "data.test_share=0.25"]
 BRIEF = ["all_in=false", "in_service=false"]
+LEADING = "paper", "markov", "neighbour"  # the rivals that have every seed
 STRONGEST = "rivals=[paper,markov,lstm]"  # of the position-free ones, in a city
 CONDITIONS = {
     "One round a slot": ["max_rounds=1"],
@@ -33,7 +36,6 @@ ABLATIONS = {
     "Without history": ["history=false"],
     "Without closed-loop training": ["closed_loop=false"],
     "Without the triplet loss": ["triplet=0"],
-    "Without the table": ["table=false"],
     "2 axes": ["axes=2"],
     "4 axes": ["axes=4"],
     "8 axes": ["axes=8"],
@@ -67,8 +69,9 @@ def _survey(deepsense: Path, number: int) -> Path:
 
 
 def _sites(deepsense: Path, seed: int) -> Plan:
-    """Every tracker on every site."""
-    runs, common = {}, ["+exp=compare", f"seed={seed}", *BRIEF]
+    """Every tracker on every site with the first seed, and the leading ones with the others."""
+    rivals = "+exp=compare" if seed == SEEDS[0] else f"rivals=[{','.join(LEADING)}]"
+    runs, common = {}, [rivals, f"seed={seed}", *BRIEF]
     for scene in SCENES:
         runs[f"{scene}-{seed}"] = ["train", f"scene={scene}", *SPLIT, *common]
     for number in SURVEYS:
@@ -78,9 +81,13 @@ def _sites(deepsense: Path, seed: int) -> Plan:
 
 
 def _cold_starts(deepsense: Path) -> Plan:
-    runs = {f"{scene}-cold": ["train", f"scene={scene}"] for scene in SCENES}
+    """Only Munich, whose figure is shown, has the surveyed `recurrent` as a line."""
+    online = f"rivals=[{','.join(WITHOUT_SURVEY)}]"
+    runs = {f"{scene}-cold": ["train", f"scene={scene}", online] for scene in SCENES}
+    runs["munich-cold"].pop()
     for number in SURVEYS:
-        runs[f"deepsense{number}-cold"] = ["train", f"data.path={_survey(deepsense, number)}"]
+        data = f"data.path={_survey(deepsense, number)}"
+        runs[f"deepsense{number}-cold"] = ["train", data, online]
     return {name: [*command, "+exp=cold_start"] for name, command in runs.items()}
 
 
