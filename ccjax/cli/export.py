@@ -163,7 +163,7 @@ def export(given: Export) -> None:
         promise = (
             f"On the {tuned['routes']} that it was tuned on, it gave {tuned['accuracy']:.2%}, less "
             f"a margin of {tuned['margin']:.2%} for luck, at {tuned['probes_per_slot']:.2f} probes "
-            "per slot."
+            f"per slot{', before its audits' * model.tracker.wants_audits}."
         )
     else:
         promise = f"It learns the site as it serves, and steers to {job.target_accuracy:.1%}."

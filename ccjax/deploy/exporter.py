@@ -30,7 +30,7 @@ NUDGES = 24  # tries to reproduce a tie; a true tie falls either way about as of
 # Written into each manifest, for hosts in other languages.
 CONVENTIONS = {
     "pairs": "rows of 0-based (tx, rx), as the survey's columns are ordered; -1 where unused",
-    "power_db": "in dB; NaN for a failed reading. Chart trackers learn the reference",
+    "power_db": "against the survey's reference, or any for a chart tracker; NaN for a failure",
     "sweep": "1: measure every pair; 2: those of `next_sweep`. Pass the `reported` strongest",
     "control": CONTROL,
     "estimate": "the tracker's own estimate of its recent accuracy, or NaN if it has none",

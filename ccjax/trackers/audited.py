@@ -46,7 +46,7 @@ class Site(NamedTuple):
 class Memory(NamedTuple):
     own: Any
     watch: audit.Watch
-    miss_logit: Float[Array, ""]  # l, after the last round that was not a sweep
+    miss_logit: Float[Array, ""]  # l, after the last round
     size: Float[Array, ""]  # of the audit that has been asked for, or 0
     asked_in: Int[Array, ""]
     sampled: Float[Array, ""]  # the share of misses that audits like it can come upon
