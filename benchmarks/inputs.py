@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ccjax.evaluation.episodes import Episodes
+from ccjax.raytrace.survey import scene_survey
 from ccjax.runs.fitting import fit
 from ccjax.runs.source import load_survey
-from ccjax.settings import Data, Job
+from ccjax.settings import Data, Job, Radio, Scene
 from ccjax.survey.splits import split
 from ccjax.survey.survey import Survey
-from ccjax.survey.sweeps import Sweeps, training_sweeps
+from ccjax.survey.sweeps import Sweeps, take_sweeps, training_sweeps
 from ccjax.trackers.charted import encode_rows, inputs
 from ccjax.trackers.contract import Tracker
 from ccjax.trackers.registry import recipes
@@ -57,3 +59,10 @@ def munich_chart() -> Entries:
     return Entries(
         entries[:, :2].astype("f4"), entries[:, 2].astype("i4"), float(table.reach), queries
     )
+
+
+def whole_site(scene: Scene = JOB.scene, radio: Radio = JOB.radio) -> Episodes:
+    """Every route of a scene, for a tracker that trains on none of them."""
+    survey = scene_survey(scene, radio)
+    sweeps, truth = take_sweeps(survey, np.arange(survey.slots), JOB.condition, JOB.seed)
+    return Episodes(sweeps, truth, rows=np.full(survey.slots, True), scoring=JOB.scoring)

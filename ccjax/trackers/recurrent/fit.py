@@ -128,7 +128,7 @@ def _survey_fields(sweeps: Sweeps, earlier: Any = ()) -> dict[str, Any]:
     level_db, weak_db = np.quantile(sweeps.best_db[sweeps.usable], [0.5, 0.003]).astype("f4")
     known_as = np.r_[len(known), known_as].astype("i4")
     arrays = {"known": known, "known_as": known_as, "level_db": level_db, "weak_db": weak_db}
-    return basics(sweeps) | jax.device_put(arrays) | {"levels": _levels(sweeps, level_db)}
+    return basics(sweeps) | jax.device_put(arrays) | {"levels": _levels(sweeps, float(level_db))}
 
 
 def untrained(sweeps: Sweeps, seed: int, options: RecurrentOptions) -> Recurrent:
