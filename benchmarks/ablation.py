@@ -9,18 +9,20 @@ from functools import cache
 from pathlib import Path
 
 import pandas as pd
-from inputs import whole_site
+from inputs import JOB, whole_site
 
 from ccjax.evaluation.cold_start import cold_start_metrics
+from ccjax.evaluation.episodes import Episodes
 from ccjax.pretraining.fit import pretrain
 from ccjax.pretraining.lives import training_links
 from ccjax.report.tables import with_interval
 from ccjax.report.text import percent, print_table, probes
+from ccjax.runs.source import load_survey
 from ccjax.studies.cold_start import CURVE, DRAWN
 from ccjax.trackers.adaptive.fit import WEIGHTS, load_weights, pretrained, save_weights
 from ccjax.trackers.adaptive.tracker import PARTS
 
-ROLLOUTS = 150
+ROLLOUTS = 100
 links = cache(training_links)
 
 
@@ -33,8 +35,7 @@ def weights_without(part: str, folder: Path) -> Path:
     return path
 
 
-def row(part: str, folder: Path) -> dict[str, str]:
-    episodes = whole_site()
+def row(episodes: Episodes, part: str, folder: Path) -> dict[str, str]:
     tracker = pretrained(episodes.sweeps.grid, weights_without(part, folder)).replace(without=part)
     chosen = {target: tracker.setting_for(target) for target in DRAWN}
     found = cold_start_metrics(tracker, episodes, chosen, [*map(tracker.setting_for, CURVE)])
@@ -51,4 +52,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("outputs/ablation"))
     out = parser.parse_args().out
     out.mkdir(parents=True, exist_ok=True)
-    print_table(pd.DataFrame(row(part, out) for part in ("", *PARTS)), "Munich, with no survey")
+    munich = whole_site(load_survey(JOB))
+    print_table(
+        pd.DataFrame(row(munich, part, out) for part in ("", *PARTS)), "Munich, with no survey"
+    )

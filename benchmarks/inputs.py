@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ccjax.evaluation.episodes import Episodes
-from ccjax.raytrace.survey import scene_survey
 from ccjax.runs.fitting import fit
 from ccjax.runs.source import load_survey
-from ccjax.settings import Data, Job, Radio, Scene
+from ccjax.settings import Data, Job
 from ccjax.survey.splits import split
 from ccjax.survey.survey import Survey
 from ccjax.survey.sweeps import Sweeps, take_sweeps, training_sweeps
@@ -61,8 +60,7 @@ def munich_chart() -> Entries:
     )
 
 
-def whole_site(scene: Scene = JOB.scene, radio: Radio = JOB.radio) -> Episodes:
-    """Every route of a scene, for a tracker that trains on none of them."""
-    survey = scene_survey(scene, radio)
+def whole_site(survey: Survey) -> Episodes:
+    """Every route, for a tracker that trains on none of them."""
     sweeps, truth = take_sweeps(survey, np.arange(survey.slots), JOB.condition, JOB.seed)
     return Episodes(sweeps, truth, rows=np.full(survey.slots, True), scoring=JOB.scoring)

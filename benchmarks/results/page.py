@@ -193,6 +193,32 @@ class Results:
                 )
         return markdown(rows)
 
+    def learning(self) -> str:
+        """Munich's cold start, part by part."""
+        set_to = self._cold()["munich"]["adaptive"]["set_to"]
+        return markdown(
+            [
+                {"Slots": f"{parts[0]['from']:,} to {parts[0]['until']:,}"}
+                | {
+                    f"Set to {float(target):.0%}": f"{percent(part['accuracy'])} at "
+                    + probes(part["probes_per_slot"])
+                    for target, part in zip(set_to, parts, strict=True)
+                }
+                for parts in zip(*(found["learning"] for found in set_to.values()), strict=True)
+            ]
+        )
+
+    def filled(self) -> str:
+        both = self._cold()["munich"] | (self.run(plan.FILLED) or {"adaptive": None})
+        return markdown(
+            [
+                {"Tracker": f"`{name}`"}
+                | {f"At {level:.0%}": with_interval([both[name]], level) for level in (0.95, 0.98)}
+                for name in (OURS, "adaptive")
+                if both["adaptive"]
+            ]
+        )
+
     def conditions(self) -> str:
         rows = []
         for name in (*plan.RETRAINED, plan.STRICT, plan.ALL_IN, *plan.CONDITIONS):

@@ -29,6 +29,7 @@ RETRAINED = {
     "A tenth of the training routes": ["data.train_fraction=0.1", *BRIEF],
     "Withheld squares": ["data.withheld_share=0.333", "all_in=false"],
 }
+FILLED = "munich-filled"
 ALL_IN = "All-in"
 STRICT = "Withheld from validation too"
 ABLATIONS = {
@@ -88,7 +89,8 @@ def _cold_starts(deepsense: Path) -> Plan:
     for number in SURVEYS:
         data = f"data.path={_survey(deepsense, number)}"
         runs[f"deepsense{number}-cold"] = ["train", data, online]
-    return {name: [*command, "+exp=cold_start"] for name, command in runs.items()}
+    runs = {name: [*command, "+exp=cold_start"] for name, command in runs.items()}
+    return runs | {FILLED: ["train", "tracker=adaptive", *SPLIT, *BRIEF]}
 
 
 def _ablations(out: Path) -> Plan:
