@@ -66,3 +66,16 @@ def test_its_estimate_allows_for_the_links_rules(run, episodes, rules):
     found, later = served(model, replace(episodes, scoring=Scoring(**rules))), slice(3000, None)
     estimate = np.nanmean(found.served.estimate[0, later])
     assert estimate == pytest.approx(found.counts(later).accuracy[0], abs=0.06)
+
+
+def test_still_links_that_its_survey_never_had_find_their_best_pair(model, episodes):
+    rng, slots = np.random.default_rng(0), 512
+    row = rng.choice(np.flatnonzero(episodes.truth.covered), SLOTS // slots).repeat(slots)
+    mixed = rng.permutation(64)
+    loss = episodes.truth.loss[row][:, mixed]
+    reading = np.round(rng.normal(-4000, 50, loss.shape) - loss.clip(max=4000))
+    still = with_readings(episodes, reading, loss)
+    sweeps = replace(still.sweeps, route=np.arange(SLOTS) // slots)
+    truth = still.truth._replace(covered=still.rows)
+    hit = served(model, replace(still, sweeps=sweeps, truth=truth, all_in=True)).hit
+    assert (hit.reshape(-1, slots)[:, 400:500].mean(axis=1) > 0.5).all()
