@@ -20,7 +20,7 @@ from safetensors.numpy import load, save
 from ccjax.base.errors import InputError
 from ccjax.base.files import atomic_write
 from ccjax.hardware.bundle import INPUTS, OUTPUTS, SITE, STATE, Sweep, learnt_from_1, read_bundle
-from ccjax.hardware.units import UnitCheck
+from ccjax.hardware.readings import UnitCheck, powers
 
 Measure = Callable[[np.ndarray], ArrayLike | Callable[[], ArrayLike]]
 """From pairs [n, 2] of 0-based (tx, rx) to their powers [n] in dB, with NaN for a failure.
@@ -49,14 +49,6 @@ class _Round(NamedTuple):
     sweep: int
     pairs: np.ndarray  # padded with -1, unless it is a sweep
     answer: Any
-
-
-def _powers(answer: Any, count: int) -> np.ndarray:
-    """A copy, since the host may use its buffer again before a late report is due."""
-    read = np.array(answer.filled(np.nan) if np.ma.isMA(answer) else answer, np.float32).ravel()
-    if len(read) != count:
-        raise ValueError(f"measure returned {len(read)} powers for {count} pairs")
-    return read
 
 
 class Driver:
@@ -134,14 +126,14 @@ class Driver:
         return _Round(
             sweep,
             asked if sweep else pairs,
-            answer if callable(answer) else _powers(answer, len(asked)),
+            answer if callable(answer) else powers(answer, len(asked)),
         )
 
     def _report(self, measured: _Round) -> tuple[np.ndarray, np.ndarray]:
         """The step's inputs: a round's readings, or the strongest of a sweep."""
         sweep, asked, read = measured
         used = asked[:, 0] >= 0
-        read = _powers(read(), int(used.sum())) if callable(read) else read
+        read = powers(read(), int(used.sum())) if callable(read) else read
         self._check_unit(np.asarray(read))
         power_db = np.full(len(self._start.pairs), np.nan, np.float32)
         if not sweep:

@@ -41,7 +41,8 @@ def write_draft(draft: Path, outcome: Outcome, lineage: list[Job] | None = None)
         write_text(draft / "records" / f"{name}.csv", records)
     with atomic_write(draft / "splits.npz") as file:
         np.savez_compressed(file, **outcome.splits._asdict())
-    save_sample(draft, outcome.test, outcome.survey.frequency_hz or job.scene.frequency_hz)
+    frequency_hz = outcome.survey.frequency_hz or job.scene.frequency_hz
+    save_sample(draft, outcome.test, frequency_hz, outcome.survey.slot_s)
     versions = {name: version(name) for name in PACKAGES}
     about = {
         "version": VERSION,

@@ -223,5 +223,5 @@ class Tracking(Settings):
     log: str | None = None  # by default, named after the time
     learnt: str | None = None
     slots: Count | None = None
-    period_s: NonNegative = 0.02
+    period_s: NonNegative | None = None  # by default, the one that the bundle was trained at
     route: int = 0  # what the rig's trigger is told

@@ -135,7 +135,8 @@ def _from_survey(given: Export) -> _Source:
     row = np.arange(survey.slots)
     sweeps, _ = take_sweeps(survey, row, given.condition, given.seed, truth=False)
     frequency_hz = survey.frequency_hz or given.scene.frequency_hz
-    sample = Sample(routes=by_route(*first_readings(sweeps, row)), frequency_hz=frequency_hz)
+    routes = by_route(*first_readings(sweeps, row))
+    sample = Sample(routes=routes, frequency_hz=frequency_hz, period_s=survey.slot_s)
     return _Source(job=given, model=pretrained_model(survey.book, sweeps, given.log), sample=sample)
 
 
@@ -158,7 +159,7 @@ def export(given: Export) -> None:
 
     radio = job.radio if model.book.wrap or _sets_radio(job) else None
     beams = beam_table(model.book, radio, sample.frequency_hz, given.phase_bits)
-    about = export_bundle(given.out, model, sample.routes, beams, job.scoring)
+    about = export_bundle(given.out, model, sample, beams, job.scoring)
     if tuned := about["validation"]:
         promise = (
             f"On the {tuned['routes']} that it was tuned on, it gave {tuned['accuracy']:.2%}, less "
@@ -172,8 +173,11 @@ def export(given: Export) -> None:
         print(about["warning"])
     replay = about["replay"]
     print(f"The bundle and JAX agree on {replay['steps']} steps, with {replay['ties']} ties.")
-    if radio is None:
-        print("beams.csv has no phases; describe the arrays with radio.tx.columns=… to get them.")
+    if "phase_deg_0" not in beams:
+        print(
+            "beams.csv has no phases. They need the beams' angles, from data.beam_book, and the "
+            "arrays, as radio.tx.columns=…"
+        )
     idle = "rivals", "trackers", "report", "in_service", "probe_share"
     mention(because("export trains and scores nothing", *idle))
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ccjax.base.errors import InputError
 from ccjax.radio.arrays import dft_codebook, element_positions, steering_vector
-from ccjax.radio.beams import BeamBook, Side
+from ccjax.radio.beams import BeamBook, Side, linear_side
 from ccjax.radio.paths import to_direction
 from ccjax.settings import CARRIER_HZ, PHASE_BITS, Panel, Radio
 
@@ -29,18 +29,26 @@ def _codewords(side: Side, panel: Panel, frequency_hz: float, dft: bool) -> np.n
     return np.asarray(steering_vector(element_positions(panel, frequency_hz), jnp.asarray(aim)))
 
 
+def _angles_known(book: BeamBook, side: Side) -> bool:
+    """A measured end that no beam book lists has only the angles of a line, which stand in."""
+    stand_ins = linear_side(len(side.id)).azimuth_deg
+    return book.wrap or len(side.id) == 1 or not np.array_equal(side.azimuth_deg, stand_ins)
+
+
 def beam_table(
     book: BeamBook,
     radio: Radio | None = None,
     frequency_hz: float = CARRIER_HZ,
     bits: int = PHASE_BITS,
 ) -> pd.DataFrame:
-    """A row for each beam. Phases need the arrays' geometry, so they come only with `radio`."""
+    """A row for each beam. Phases need its angles, and the arrays' geometry in `radio`."""
     tables = []
     for end, side in (("tx", book.tx), ("rx", book.rx)):
         names = "index", "id", "azimuth_deg", "elevation_deg"
         table = pd.DataFrame({"side": end} | {name: getattr(side, name) for name in names})
-        if radio is not None and len(side.id) > 1:
+        if not _angles_known(book, side):
+            table[["azimuth_deg", "elevation_deg"]] = np.nan
+        elif radio is not None and len(side.id) > 1:
             phases, loss_db = quantise(
                 _codewords(side, getattr(radio, end), frequency_hz, book.wrap), bits
             )

@@ -19,6 +19,7 @@ from ccjax.evaluation.episodes import Setting
 from ccjax.evaluation.model import Model
 from ccjax.hardware.bundle import CONTROL, INPUTS, OUTPUTS, VERSION, replacing, write_manifest
 from ccjax.runs.model_file import save_model
+from ccjax.runs.sample import Sample
 from ccjax.settings import PLAUSIBLE_DB, Scoring
 from ccjax.survey.sweeps import REPORTED
 from ccjax.trackers.contract import Tracker
@@ -146,7 +147,7 @@ def _exported(model: Model, target_accuracy: float) -> _Exported:
 def export_bundle(
     folder: str | Path,
     model: Model,
-    routes: list[np.ndarray],
+    sample: Sample,
     beams: pd.DataFrame,
     scoring: Scoring,
 ) -> dict[str, Any]:
@@ -168,6 +169,7 @@ def export_bundle(
         "reported": REPORTED,
         "plausible_db": PLAUSIBLE_DB,
         "target_accuracy": scoring.target_accuracy,
+        "period_s": sample.period_s,
         "knobs": knobs | scoring.rules,
         "validation": validation,
         "warning": model.warning(scoring.target_accuracy) if validation else None,
@@ -178,7 +180,7 @@ def export_bundle(
             "step.onnx": to_onnx(flat),
             "start.safetensors": save(dict(zip(OUTPUTS, flat.start, strict=True))),
         }
-        about["replay"] = checked = replay(Driver(about, contents), flat, routes)
+        about["replay"] = checked = replay(Driver(about, contents), flat, sample.routes)
         contents["replay.safetensors"] = save(checked.pop("recorded"))
         for name, content in contents.items():
             with atomic_write(draft / name) as file:

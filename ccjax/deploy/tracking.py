@@ -17,6 +17,7 @@ from ccjax.hardware.pacing import BETWEEN_STOPS, slots_until, stop_requests
 from ccjax.hardware.rig import Rig, read_rig
 from ccjax.settings import Tracking
 
+USUAL_PERIOD_S = 0.02  # 5G NR's usual, for a bundle that was trained at no known period
 SAVE_EVERY_S = 10.0  # the most learning that a kill loses
 
 
@@ -66,6 +67,8 @@ def track(given: Tracking) -> None:
     log = Path(given.log or time.strftime("probes-%Y%m%d-%H%M%S.csv"))
     if log.exists():
         raise InputError(f"log={log}: it exists; choose another name")
+    trained_s = driver.manifest.get("period_s") or USUAL_PERIOD_S
+    period_s = trained_s if given.period_s is None else given.period_s
     if given.learnt:
         check_writable(Path(given.learnt))
     with (
@@ -77,7 +80,7 @@ def track(given: Tracking) -> None:
     ):
         logged, saved_at = _LoggedRig(rig, csv.writer(file), stop), time.monotonic()
         try:
-            for slot in slots_until(stop, given.slots, given.period_s):
+            for slot in slots_until(stop, given.slots, period_s):
                 rig.begin_slot(given.route, slot)
                 power_db = logged.serve(pair := driver.step(logged.measure))
                 file.flush()
@@ -86,6 +89,7 @@ def track(given: Tracking) -> None:
                     f"Slot {slot}: tx {pair[0]}, rx {pair[1]}, {power_db:.1f} dB, "
                     f"{logged.probes / logged.slots:.2f} probes per slot"
                     + ("" if estimate is None else f", an estimated {estimate:.1%} within 1 dB")
+                    + "; the posture sensor is silent" * rig.posture_is_stale
                 )
                 if given.learnt and time.monotonic() - saved_at > SAVE_EVERY_S:
                     driver.save(given.learnt)

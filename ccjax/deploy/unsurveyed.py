@@ -7,7 +7,7 @@ import pandas as pd
 from ccjax import environment
 from ccjax.base.errors import InputError
 from ccjax.evaluation.model import Model
-from ccjax.hardware.units import UnitCheck
+from ccjax.hardware.readings import UnitCheck
 from ccjax.radio.beams import BeamBook
 from ccjax.settings import PLAUSIBLE_DB
 from ccjax.survey.readers.probe_log import read_probes

@@ -32,6 +32,8 @@ def record_routes(
                     status.update(
                         f"Route {route}, slot {slot}: best {np.fmax.reduce(power_db):.1f} "
                         f"dB, {np.isnan(power_db).sum()} readings failed"
+                        + "; the posture sensor is silent"
+                        * rig.posture_is_stale
                     )
                     if time.monotonic() - saved_at > SAVE_EVERY_S:
                         survey.save()

@@ -1,5 +1,7 @@
 """A phased array that switches beams by index over a serial line."""
 
+import errno
+import re
 import time
 from functools import reduce
 from operator import xor
@@ -8,6 +10,7 @@ from typing import Annotated, Any
 import serial
 from pydantic import Field, field_validator
 
+from ccjax.base.errors import InputError
 from ccjax.settings import Count, NonNegative, Positive, Settings
 
 
@@ -51,10 +54,17 @@ class ArraySettings(Settings):
 
 
 class SerialLine:
-    """A serial port that is opened again after it has failed."""
+    """A serial port that nothing else may hold. It is opened again after it has failed."""
 
     def __init__(self, port: str, baud: int, timeout_s: float) -> None:
-        self._port = serial.Serial(port, baud, timeout=timeout_s, write_timeout=timeout_s)
+        try:
+            self._port = serial.Serial(
+                port, baud, timeout=timeout_s, write_timeout=timeout_s, exclusive=True
+            )
+        except serial.SerialException as error:
+            if error.errno != errno.EWOULDBLOCK:
+                raise
+            raise InputError(f"port={port}: another device or program has it open") from error
 
     def use(self, action: Any) -> Any:
         """The result of `action(port)`, or None if the line is down."""
@@ -76,6 +86,12 @@ def discard_input(port: Any) -> None:
         port.read(waiting)
 
 
+def _stands_alone(before: bytes, reply: bytes, after: bytes) -> bool:
+    """Whether a reply is neither the end of a longer line nor the start of a longer word."""
+    line, joint = re.split(rb"[\r\n]", before + reply[:1])[-1][:-1], reply[-1:] + after[:1]
+    return not re.search(rb"\w", line) and not re.fullmatch(rb"\w\w", joint)
+
+
 class SerialArray(SerialLine):
     def __init__(self, settings: ArraySettings) -> None:
         super().__init__(settings.port, settings.baud, settings.timeout_s)
@@ -91,12 +107,17 @@ class SerialArray(SerialLine):
         discard_input(port)
         port.write(frame)
         if not reply:
-            time.sleep(10 * len(frame) / settings.baud)
-        elif not port.read_until(reply).endswith(reply):
-            time.sleep(settings.timeout_s)  # so that a late reply is not taken for the next one's
-            return False
+            time.sleep(10 * len(frame) / settings.baud + settings.settling_s)
+            return True
+        heard = port.read_until(reply)
         time.sleep(settings.settling_s)
-        return True
+        confirmed = heard.endswith(reply)
+        if confirmed and settings.acknowledgement.startswith("text:"):
+            before = heard.removesuffix(reply).replace(frame.strip(), b"", 1)  # less any echo
+            confirmed = _stands_alone(before, reply, port.read(port.in_waiting))
+        if not confirmed:
+            time.sleep(settings.timeout_s)  # so that a late reply is not taken for the next one's
+        return bool(confirmed)
 
     def steer(self, beam: int) -> bool:
         """Switch to a 0-based beam. True once the array has confirmed it and has settled."""

@@ -21,7 +21,7 @@ class PostureSettings(Settings):
     baud: Count = 9600
     signs: tuple[Sign, Sign, Sign] = (1, 1, 1)  # of roll, pitch and yaw; models differ
     mounting_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)  # of the array on the sensor
-    max_age_s: Positive = 0.15
+    max_age_s: Positive = 0.25  # two frames at the factory's 10 Hz, and some to spare
     timeout_s: Positive = 0.25
 
 
@@ -45,24 +45,31 @@ class Wt901(SerialLine):
     def __init__(self, settings: PostureSettings) -> None:
         super().__init__(settings.port, settings.baud, settings.timeout_s)
         self.settings = settings
-        self._polled_at = -np.inf
+        self._polled_at = self._sent_after = -np.inf
+        self._unfinished, self._latest = b"", np.zeros(3)
         self._reference: np.ndarray | None = None
 
+    def _take(self, received: bytes, sent_after: float) -> None:
+        stream = self._unfinished + received
+        self._unfinished = stream[1 - FRAME_BYTES :]
+        if (angles := latest(stream)) is not None:
+            self._latest, self._sent_after = angles, sent_after
+
     def _angles(self, port: Any) -> np.ndarray | None:
-        """A frame that came after the last call if that was recent, and else a new one."""
-        now = time.monotonic()
-        if now - self._polled_at > self.settings.max_age_s:
+        """The latest frame. Only if that may be older than `max_age_s` does it wait for another."""
+        now, settings = time.monotonic(), self.settings
+        if now - self._polled_at > settings.max_age_s:
             discard_input(port)
-        stream = port.read(port.in_waiting)
-        while (
-            angles := latest(stream)
-        ) is None and time.monotonic() < now + self.settings.timeout_s:
-            stream = stream[-FRAME_BYTES:] + port.read(max(port.in_waiting, 1))
+            self._unfinished = b""
+        self._take(port.read(port.in_waiting), self._polled_at)
+        oldest = now - settings.max_age_s
+        while self._sent_after < oldest and time.monotonic() < now + settings.timeout_s:
+            self._take(port.read(max(port.in_waiting, 1)), now)
         self._polled_at = time.monotonic()
-        return angles
+        return self._latest if self._sent_after >= oldest else None
 
     def turn(self) -> np.ndarray | None:
-        """The array's rotation [3, 3] since the first call, or None if the sensor is silent."""
+        """The array's rotation [3, 3] since the first call, or None if it is not known."""
         angles = self.use(self._angles)
         if angles is None:
             return None

@@ -9,6 +9,8 @@ from ccjax.base.errors import InputError
 from ccjax.settings import Count, NonNegative, Positive, Settings
 
 IDLE_S = 0.01  # after a longer pause, subscribing afresh is quicker than draining the backlog
+RATE_TOLERANCE = 1.05  # on `sample_rate_hz`, for clocks that disagree
+BURSTS = 2  # readings in a row that a backlog may flood, once the stream has kept its rate
 TAG_HEADER = b"\xf0\x5f\x01"  # how a message begins when the sink passes tags
 
 
@@ -33,6 +35,7 @@ class ZmqMeter:
         self.settings = settings
         self._socket = self._subscribe()
         self._read_at = -np.inf
+        self._received = self._bursts_left = 0
 
     def _subscribe(self) -> zmq.Socket:
         socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
@@ -54,6 +57,7 @@ class ZmqMeter:
                 f"{self.settings.address}: expected plain complex64 samples; switch off "
                 "the sink's Pass Tags"
             )
+        self._received += len(message) // 8
         return np.frombuffer(message, "<c8")
 
     def _fresh_samples(self) -> np.ndarray | None:
@@ -74,18 +78,32 @@ class ZmqMeter:
             blocks.append(self._receive())
             count += len(blocks[-1])
             made = (time.monotonic() - began) * settings.sample_rate_hz
-            if count > 1.05 * made + skip + len(blocks[-1]):
+            if count > RATE_TOLERANCE * made + skip + len(blocks[-1]):
                 blocks, count, began = [], 0, time.monotonic()
             elif count >= skip + settings.samples and made >= skip:
                 return np.concatenate(blocks)[-settings.samples :]
         return None
+
+    def _check_rate(self, rate_hz: float) -> None:
+        """After a time-out. A stream that is too fast looks like a backlog that never ends."""
+        if rate_hz > RATE_TOLERANCE * self.settings.sample_rate_hz:
+            self._bursts_left -= 1
+            if self._bursts_left < 0:
+                raise InputError(
+                    f"meter.sample_rate_hz={self.settings.sample_rate_hz:g}: the stream is faster, "
+                    f"at about {rate_hz:.2g} samples a second; give the flowgraph's rate"
+                )
 
     def power_db(self) -> float:
         """The mean power of new samples. NaN after a time-out, clipping, or empty samples."""
         if time.monotonic() - self._read_at > IDLE_S:
             self._socket.close()
             self._socket = self._subscribe()
-        samples = self._fresh_samples()
+        began, self._received = time.monotonic(), 0
+        if (samples := self._fresh_samples()) is None:
+            self._check_rate(self._received / (time.monotonic() - began))
+        else:
+            self._bursts_left = BURSTS
         self._read_at = -np.inf if samples is None else time.monotonic()
         if (
             samples is None

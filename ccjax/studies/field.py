@@ -84,7 +84,7 @@ def run(job: Job, work: Work) -> str:
     write_draft(work.draft, outcome)
     model, beams = outcome.results[job.tracker].model, beam_table(survey.book)
     bundle, rig_folder = work.draft / "field" / "bundle", work.draft / "field" / "rig"
-    export_bundle(bundle, model, load_sample(work.draft).routes, beams, job.scoring)
+    export_bundle(bundle, model, load_sample(work.draft), beams, job.scoring)
     routes = mixed_routes(outcome, job.study.routes)
     world = world_of(survey, routes, job.condition, job.seed)
     logs = [rig_folder / f"probes-{route}.csv" for route in routes]

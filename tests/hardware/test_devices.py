@@ -1,4 +1,5 @@
 import os
+import select
 import subprocess
 import threading
 import time
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import zmq
 
+from ccjax.base.errors import InputError
 from ccjax.hardware import wt901
 from ccjax.hardware.emulator import Pty
 from ccjax.hardware.serial_array import ArraySettings, SerialArray, render
@@ -38,6 +40,50 @@ def test_an_old_acknowledgement_does_not_confirm_a_new_beam(pty):
         time.sleep(0.1)
         assert not array.steer(4)
         assert os.read(pty.ends[0], 9) == b"\x05"
+
+
+@pytest.mark.parametrize(
+    ("reply", "confirmed"),
+    [
+        (b"OK", True),
+        (b"\r\n> OK\r\n", True),
+        (b"BEAM 4\r\nOK\r\n", True),
+        (b"BEAM 4 OK\r\n", True),
+        (b"NOT OK\r\n", False),
+        (b"BEAM 4\r\nNOK", False),
+        (b"OKAPI\r\n", False),
+    ],
+)
+def test_a_reply_in_text_counts_only_if_it_stands_alone(pty, reply, confirmed):
+    texts = {"frame": "text:BEAM {index}\r", "acknowledgement": "text:OK"}
+    settings = ArraySettings(port=str(pty.link), attempts=1, timeout_s=0.5, **texts)
+
+    def answer():
+        select.select(pty.ends[:1], [], [], 5)
+        pty.write(reply)
+
+    with closing(SerialArray(settings)) as array:
+        threading.Thread(target=answer).start()
+        assert array.steer(4) == confirmed
+
+
+def test_a_port_cannot_be_opened_twice(pty):
+    settings = ArraySettings(port=str(pty.link))
+    with closing(SerialArray(settings)), pytest.raises(InputError, match="has it open"):
+        SerialArray(settings)
+    SerialArray(settings).close()
+
+
+def test_the_latest_posture_serves_until_it_is_stale(pty):
+    settings = wt901.PostureSettings(port=str(pty.link), max_age_s=60, timeout_s=5)
+    with closing(wt901.Wt901(settings)) as sensor:
+        threading.Timer(0.3, pty.write, [wt901.encode(np.zeros(3)) + YAW_90[:5]]).start()
+        np.testing.assert_allclose([sensor.turn() for _ in range(3)], [np.eye(3)] * 3)
+        pty.write(YAW_90[5:])
+        time.sleep(0.2)
+        assert sensor.turn()[1, 0] == pytest.approx(1)
+        sensor.settings = settings.model_copy(update={"max_age_s": 0.1, "timeout_s": 0.01})
+        assert sensor.turn() is None
 
 
 def test_posture_frames_are_found_among_others():
@@ -89,6 +135,26 @@ def test_the_meter_skips_its_backlog_and_fails_bad_samples(amplitude, expected):
             np.testing.assert_allclose(
                 [first, second, meter.power_db()], [-6.02, expected, np.nan], atol=0.01
             )
+
+
+def test_the_meter_names_a_stream_that_is_too_fast():
+    stop = threading.Event()
+    with zmq.Context.instance().socket(zmq.PUB) as sink:
+        address = f"tcp://127.0.0.1:{sink.bind_to_random_port('tcp://127.0.0.1')}"
+
+        def publish():
+            while not stop.wait(0.001):
+                sink.send(np.full(1000, 0.1, "<c8").tobytes())
+
+        publisher = threading.Thread(target=publish)
+        publisher.start()
+        settings = MeterSettings(address=address, sample_rate_hz=1e3, latency_s=1, timeout_s=0.1)
+        try:
+            with closing(ZmqMeter(settings)) as meter, pytest.raises(InputError, match="is faster"):
+                meter.power_db()
+        finally:
+            stop.set()
+            publisher.join()
 
 
 def has_gnu_radio():

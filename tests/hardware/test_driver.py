@@ -18,7 +18,9 @@ from ccjax.hardware import bundle
 from ccjax.run_folder import load_models
 from ccjax.runs.model_file import load_model
 from ccjax.runs.run_settings import load_job
-from ccjax.runs.sample import load_sample
+from ccjax.runs.sample import Sample, load_sample
+from ccjax.settings import Radio
+from ccjax.survey.readers.beam_book import read_beam_book
 
 NAMES = ["recurrent", "paper"]
 
@@ -100,7 +102,9 @@ def test_the_driver_makes_partial_sweeps_as_the_closed_loop_does(run, sweep_site
     setting = model.all_in_curve[0].setting | {"sweep_size": 24, "period": 5, "background": 1.5}
     model = model._replace(all_in_curve=[model.all_in_curve[0]._replace(setting=setting)])
     route, asked = load_sample(run).routes[0], []
-    exporter.export_bundle(tmp_path, model, [route[:20]], beam_table(model.book), job.scoring)
+    exporter.export_bundle(
+        tmp_path, model, Sample([route[:20]], 28e9), beam_table(model.book), job.scoring
+    )
     driver = Driver.load(tmp_path)
     for now in route:
         driver.step(lambda pairs, now=now: asked.append(len(pairs)) or reader(now)(pairs))
@@ -216,3 +220,14 @@ def test_the_quantising_loss_matches_its_closed_form(run):
     codewords = np.exp(2j * np.pi * np.random.default_rng(0).random((1, 20_000)))
     assert quantise(codewords, 2)[1][0] == pytest.approx(-20 * np.log10(np.sinc(1 / 4)), abs=0.02)
     assert "phase_deg_0" not in beam_table(load_models(run)["paper"].book)
+
+
+def test_beams_whose_angles_are_unknown_get_no_phases(tmp_path):
+    (tmp_path / "book.csv").write_text("side,id,azimuth_deg\ntx,1,-20\ntx,2,5\ntx,3,40\n")
+    book = read_beam_book(str(tmp_path / "book.csv"), (3, 4))
+    beams = beam_table(book, Radio()).set_index("side")
+    assert beams.loc["tx"].notna().all(axis=None)
+    assert beams.loc["rx"].filter(regex="_deg").isna().all(axis=None)
+    beams.to_csv(tmp_path / "beams.csv")
+    again = read_beam_book(str(tmp_path / "beams.csv"), None)
+    assert again.grid == book.grid and again.tx.azimuth_deg.tolist() == [-20, 5, 40]

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ccjax.hardware.bundle import read_bundle
+
 FAULTS = {"drop": 70, "stall": 80, "disconnect": 90, "clip": 100}
 
 
@@ -59,6 +61,8 @@ def test_record_train_export_and_track_through_faults(cli, background, street, s
     recorded, tracked = truth[truth.route < 18], truth[truth.route == 23].set_index("slot")
     best_db = np.nanmax(np.load(survey)["power_db"], axis=(1, 2))
     assert (np.abs(best_db - recorded.best_dbm) < 0.2).mean() > 0.97
+    period_s = np.median(np.diff(np.load(survey)["time_s"]))
+    assert read_bundle(tmp_path / "bundle")[0]["period_s"] == pytest.approx(period_s, rel=0.05)
     good = tracked.best_dbm - tracked.served_dbm <= 1
     assert good.mean() > 0.85
     assert all(good.loc[slot + 1 : slot + 3].any() for slot in FAULTS.values())

@@ -8,7 +8,7 @@ import pytest
 from ccjax.base.errors import InputError
 from ccjax.deploy.unsurveyed import pretrained_model
 from ccjax.driver import Driver
-from ccjax.hardware.units import UnitCheck
+from ccjax.hardware.readings import UnitCheck
 from ccjax.settings import Condition, Panel, Radio
 from ccjax.survey.readers.beam_book import read_beam_book
 from ccjax.survey.sweeps import take_sweeps

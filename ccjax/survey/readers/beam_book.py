@@ -16,17 +16,22 @@ AZIMUTH = r"(az|azimuth|angle)(_angle)?(_deg|_degrees)?"
 ELEVATION = r"(el|elev|elevation)(_angle)?(_deg|_degrees)?"
 
 
-def _column(sheet: Sheet, pattern: str) -> np.ndarray:
+def _column(sheet: Sheet, pattern: str, rows: np.ndarray) -> np.ndarray:
     column = sheet.find(pattern)
     values = np.zeros(len(sheet.line)) if column is None else sheet.numbers(column)
-    if column is not None and not np.isfinite(values).all():
-        raise sheet.fault(int(np.isfinite(values).argmin()), column, "it is empty")
-    return values
+    if column is not None and (empty := rows & ~np.isfinite(values)).any():
+        raise sheet.fault(int(empty.argmax()), column, "it is empty")
+    return values[rows]
+
+
+def _has_angles(sheet: Sheet, rows: np.ndarray) -> bool:
+    column = sheet.find(AZIMUTH)
+    return column is not None and bool(np.isfinite(sheet.numbers(column)[rows]).any())
 
 
 def _side(sheet: Sheet, rows: np.ndarray, end: str, beams: int, named: np.ndarray | None) -> Side:
     """Beams by elevation and then azimuth, if they make equal rows; otherwise by azimuth."""
-    ids, azimuth, elevation = (_column(sheet, name)[rows] for name in (ID, AZIMUTH, ELEVATION))
+    ids, azimuth, elevation = (_column(sheet, name, rows) for name in (ID, AZIMUTH, ELEVATION))
     if len(np.unique(ids)) < len(ids) or (ids % 1).any():
         raise InputError(
             f"{sheet.path}: the ids of the {end} beams should be distinct whole numbers"
@@ -68,7 +73,7 @@ def read_beam_book(
     beams: tuple[int, int] | None,
     ids: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> BeamBook:
-    """The book for `beams` (tx, rx). An end that is not listed is a linear array.
+    """The book for `beams` (tx, rx). An end that is given no angles is a linear array.
 
     Without `beams`, each end has as many as the book lists, or else one.
     """
@@ -77,7 +82,7 @@ def read_beam_book(
     for index, name in enumerate(ENDS):
         rows, named = end == name, ids[index] if ids else None
         count = beams[index] if beams else max(int(rows.sum()), 1)
-        if sheet is not None and rows.any():
+        if sheet is not None and _has_angles(sheet, rows):
             sides.append(_side(sheet, rows, name, count, named))
         else:
             side = linear_side(count)

@@ -1,4 +1,6 @@
-"""Catch a rig that gives linear powers, where the step needs dB."""
+"""Checks on what a rig gives: a power for each pair, and in dB."""
+
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,14 @@ from ccjax.settings import PLAUSIBLE_DB
 READINGS = 8, 256  # that are judged, at least and at most
 ERROR_CODES = 3  # distinct values past PLAUSIBLE_DB that a meter may use to report faults
 MOST_SKEW = 20.0  # of the greatest reading over the median; positive dB never come near it
+
+
+def powers(answer: Any, count: int) -> np.ndarray:
+    """A copy, since the host may use its buffer again before a late report is due."""
+    read = np.array(answer.filled(np.nan) if np.ma.isMA(answer) else answer, np.float32).ravel()
+    if len(read) != count:
+        raise InputError(f"measure returned {len(read)} powers for {count} pairs")
+    return read
 
 
 class UnitCheck:
