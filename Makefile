@@ -45,14 +45,14 @@ bench: setup llvm
 
 setup: .venv/.synced
 
-.venv/.synced: pyproject.toml constraints.txt | $(UV)
-	$(UV) venv --quiet --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable if (3, 11) <= sys.version_info < (3, 14) else ">=3.11,<3.14")')" .venv
+.venv/.synced: .python-version pyproject.toml constraints.txt | $(UV)
+	$(UV) venv --quiet --clear .venv
 	$(UV) pip install --quiet --compile-bytecode --python .venv --constraints constraints.txt \
 		--group dev --editable '.[hardware,sweeps]'
 	touch $@
 
 pins: | $(UV)
-	$(UV) pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras --group dev \
+	$(UV) pip compile --quiet --upgrade --universal --python-version 3.14 --all-extras --group dev \
 		--no-annotate --custom-compile-command 'make pins' pyproject.toml --output-file constraints.txt
 
 $(UV):

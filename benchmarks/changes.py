@@ -66,7 +66,7 @@ def served_after(first: Episodes, then: Episodes) -> tuple[ColdStart, int]:
 
 
 def changed(survey: Survey) -> Iterator[tuple[str, Episodes]]:
-    with initialize_config_module("ccjax.conf", version_base=None):
+    with initialize_config_module("ccjax.conf"):
         obstacles = compose("exp/change").scene.obstacles
     slots = np.arange(BEFORE * JOB.scene.slots, (BEFORE + AFTER) * JOB.scene.slots)
     later, beam = swept(survey, slots), np.arange(survey.book.grid.tx_beams)

@@ -8,9 +8,6 @@ from filelock import FileLock
 from hypothesis import settings
 from jaxtyping import install_import_hook
 
-# The tests spend most of their time compiling, which XLA's older emitters do in half the time.
-os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
-
 # Every call in these packages has its shapes checked. As for mypy, an int may stand for a float.
 install_import_hook(
     [

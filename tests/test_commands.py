@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 from ccjax.base.checks import checked
 from ccjax.cli.command import defaults
 from ccjax.settings import Job
+from ccjax.trackers.options import WITHOUT_SURVEY
 from ccjax.trackers.registry import recipes
 
 
@@ -114,6 +115,8 @@ PRESETS = [
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_is_a_valid_job(preset):
     ConfigStore.instance().store("settings", defaults(Job))
-    with initialize_config_module("ccjax.conf", version_base="1.3"):
+    with initialize_config_module("ccjax.conf"):
         job = checked(Job, OmegaConf.to_object(compose("train", [preset, "data.path=x"])))
-    assert job.tracker in recipes(job.tracker_names, job.trackers)
+    online = WITHOUT_SURVEY if job.study.name == "cold_start" else ()
+    trained = [name for name in job.tracker_names if name not in online]
+    assert job.tracker in recipes(trained, job.trackers)

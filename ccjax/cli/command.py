@@ -18,6 +18,7 @@ from ccjax.trackers import options
 T = TypeVar("T", bound=BaseModel)
 EXPECTED = InputError, OSError
 """Errors of the user's input or machine. Any other is ccjax's, and keeps its traceback."""
+CALLBACKS = ["ccjax.cli.gather.GatherAtEnd"]  # that Hydra may make from a config
 INTERRUPTED = 130  # the exit status that shells give Ctrl-C
 
 
@@ -63,7 +64,7 @@ def launch(kind: type[BaseModel], task: Callable[[DictConfig], None], config: st
     # Hydra refuses a + before a key that it has. Users need not know which options are listed.
     sys.argv[1:] = [re.sub(r"^\+(?=trackers\.)", "++", word) for word in sys.argv[1:]]
     ConfigStore.instance().store("settings", defaults(kind))
-    hydra.main("pkg://ccjax.conf", config, version_base="1.3")(main)()
+    hydra.main("pkg://ccjax.conf", config, execution_whitelist=CALLBACKS)(main)()
 
 
 def run_command(kind: type[T], function: Callable[[T], None], config: str = "command") -> None:
