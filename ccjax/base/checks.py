@@ -1,15 +1,13 @@
 """Turn a configuration into settings, or into one line that says what is wrong with it."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from ccjax.base.errors import InputError
 
-T = TypeVar("T", bound=BaseModel)
 
-
-def checked(kind: type[T], values: Any, prefix: str = "") -> T:
+def checked[T: BaseModel](kind: type[T], values: Any, prefix: str = "") -> T:
     """`values` as a `kind`. The error names each bad key, its value, and what it may be."""
     try:
         return kind.model_validate(values)

@@ -5,11 +5,9 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextvars import ContextVar
 from threading import Event
-from typing import TypeVar
 
 from ccjax.base.progress import bars
 
-T = TypeVar("T")
 MOST_THREADS = 4  # tracing holds the interpreter's lock, so more threads only add memory
 _stop: ContextVar[Event | None] = ContextVar("stop", default=None)
 
@@ -27,7 +25,7 @@ def usable_cores() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
-def in_parallel(tasks: Mapping[str, Callable[[], T]], label: str) -> dict[str, T]:
+def in_parallel[T](tasks: Mapping[str, Callable[[], T]], label: str) -> dict[str, T]:
     """The result of each task, in order. JAX compiles and runs without the interpreter's lock."""
     stop = Event()
     pool = ThreadPoolExecutor(

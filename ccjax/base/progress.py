@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
 
-T = TypeVar("T")
 console = Console(stderr=True, quiet=True, markup=False, highlight=False)
 _shared: list[Progress] = []
 
@@ -31,7 +29,7 @@ def bars() -> Iterator[Progress]:
             _shared.clear()
 
 
-def progress(items: Sequence[T], label: str) -> Iterator[T]:
+def progress[T](items: Sequence[T], label: str) -> Iterator[T]:
     """Iterate over `items` under a bar that shows the time left."""
     with bars() as display:
         task = display.add_task(f"{label:<28}", total=len(items))

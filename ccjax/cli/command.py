@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -15,7 +15,6 @@ from ccjax.base.checks import checked
 from ccjax.base.errors import InputError
 from ccjax.trackers import options
 
-T = TypeVar("T", bound=BaseModel)
 EXPECTED = InputError, OSError
 """Errors of the user's input or machine. Any other is ccjax's, and keeps its traceback."""
 CALLBACKS = ["ccjax.cli.gather.GatherAtEnd"]  # that Hydra may make from a config
@@ -31,7 +30,7 @@ def defaults(kind: type[BaseModel]) -> dict[str, Any]:
     return kind.model_construct(**given).model_dump(mode="json", warnings=False)
 
 
-def settings_of(kind: type[T], config: DictConfig) -> T:
+def settings_of[T: BaseModel](kind: type[T], config: DictConfig) -> T:
     """The checked settings of a Hydra config. This also makes the process ready for work."""
     from ccjax.base.progress import show_progress
 
@@ -67,6 +66,8 @@ def launch(kind: type[BaseModel], task: Callable[[DictConfig], None], config: st
     hydra.main("pkg://ccjax.conf", config, execution_whitelist=CALLBACKS)(main)()
 
 
-def run_command(kind: type[T], function: Callable[[T], None], config: str = "command") -> None:
+def run_command[T: BaseModel](
+    kind: type[T], function: Callable[[T], None], config: str = "command"
+) -> None:
     """Run a function that takes settings of the given kind as this process's command."""
     launch(kind, lambda values: function(settings_of(kind, values)), config)

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import yaml
 from hydra.core.hydra_config import HydraConfig
@@ -31,8 +31,7 @@ class WritesRun(Job):
         return Job(**{name: getattr(self, name) for name in Job.model_fields})
 
 
-T = TypeVar("T", bound=WritesRun)
-Task = Callable[[T, Work], str | None]
+type Task[T] = Callable[[T, Work], str | None]
 """Writes a run's draft, and returns the name of the file to look at, if there is one."""
 
 
@@ -68,7 +67,7 @@ def _has_finished(folder: Path, values: DictConfig) -> bool:
     return isinstance(then, dict) and then | {"overwrite": False} == now
 
 
-def _run(kind: type[T], task: Task[T], values: DictConfig) -> None:
+def _run[T: WritesRun](kind: type[T], task: Task[T], values: DictConfig) -> None:
     given, folder = settings_of(kind, values), output_folder()
     with writing(folder, given.overwrite) as work:
         _save_hydra_files(work.draft, values)
@@ -76,7 +75,7 @@ def _run(kind: type[T], task: Task[T], values: DictConfig) -> None:
     print(f"See {folder / (shown or '')}")
 
 
-def _run_in_multirun(kind: type[T], task: Task[T], values: DictConfig) -> None:
+def _run_in_multirun[T: WritesRun](kind: type[T], task: Task[T], values: DictConfig) -> None:
     """A job that fails leaves its reason for `gather`, and lets the others go on."""
     folder = output_folder()
     for stale in error_files(folder):
@@ -95,10 +94,10 @@ def _run_in_multirun(kind: type[T], task: Task[T], values: DictConfig) -> None:
         print(f"{folder} failed.", file=sys.stderr)
 
 
-def _job(kind: type[T], task: Task[T], values: DictConfig) -> None:
+def _job[T: WritesRun](kind: type[T], task: Task[T], values: DictConfig) -> None:
     (_run_in_multirun if HydraConfig.get().mode == RunMode.MULTIRUN else _run)(kind, task, values)
 
 
-def run_with_folder(kind: type[T], task: Task[T]) -> None:
+def run_with_folder[T: WritesRun](kind: type[T], task: Task[T]) -> None:
     """Run a task that takes settings of the given kind as this process's command."""
     launch(kind, partial(_job, kind, task), "train")

@@ -72,7 +72,7 @@ def read_bundle(folder: str | Path) -> tuple[dict[str, Any], dict[str, bytes]]:
         raise
     except OSError as error:
         raise InputError(f"{folder}: not a whole bundle: {name}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(
             f"{folder}: the bundle is damaged: {name} fails its checksum; export it again"
         ) from None
@@ -97,7 +97,7 @@ def _was_exported(folder: Path) -> bool:
         return True
     try:
         return set(json.loads((folder / MANIFEST).read_bytes())["sha256"]) >= set(FILES)
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return False
 
 

@@ -46,7 +46,7 @@ class ArraySettings(Settings):
     def _renders(cls, template: str) -> str:
         try:
             render(template, 0)
-        except (ValueError, LookupError):
+        except ValueError, LookupError:
             raise ValueError(
                 "should be hex bytes with lo, hi, sum or xor; or text:… with {index}"
             ) from None

@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, fields, is_dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -16,8 +16,6 @@ from ccjax.base.errors import InputError
 from ccjax.runs.outline import decode, encode, read_outline, write_outline
 from ccjax.settings import Settings
 from ccjax.training import checkpoints
-
-T = TypeVar("T")
 
 
 def _source(code: Any) -> bytes:
@@ -61,7 +59,7 @@ class Stages:
         _feed(digest, inputs)
         return Stages(self.folder, digest.hexdigest())
 
-    def once(self, name: str, compute: Callable[[], T], resume: bool = True) -> T:
+    def once[T](self, name: str, compute: Callable[[], T], resume: bool = True) -> T:
         """The kept result of `compute`, or else a new one.
 
         With `resume`, any training within it keeps checkpoints too.

@@ -78,7 +78,7 @@ def test_the_hash_is_exact_in_32_bits():
     cells, factors = np.random.default_rng(0).integers(2**16, size=(3, 500)), draw_hash(0, 3)
     *c, d = factors
     keys = [[b for x in cell for b in divmod(x, 256)] for cell in cells.T.tolist()]
-    expected = [(sum(map(int.__mul__, c, key)) + d) % PRIME % 1009 for key in keys]
+    expected = [(sum(map(int.__mul__, c, key, strict=True)) + d) % PRIME % 1009 for key in keys]
     assert universal_hash(cell_key(jnp.asarray(cells)), factors, 1009).tolist() == expected
 
 
