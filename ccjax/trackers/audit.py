@@ -166,13 +166,14 @@ def size_due(
     slot: Int[Array, ""],
     covered: Bool[Array, ""],
     pairs: Int[AnyArray, ""],
+    dark_slots: float = DARK_SLOTS,
 ) -> Float[Array, ""]:
     """The pairs of the audit that is due, or 0."""
     due = (audit.since >= 1) & covered
     full = (audit.partial + SIZE / pairs >= 1) | (pairs < 2 * SIZE)
     stood = jnp.maximum(STILL_SLOTS, 4 * (watch.full_in - watch.still_since).clip(0))
     still = covered & (slot - watch.still_since >= stood)
-    dark = ~covered & (slot - watch.full_in.clip(0) >= DARK_SLOTS)
+    dark = ~covered & (slot - watch.full_in.clip(0) >= dark_slots)
     return jnp.where(still | dark | (due & full), pairs, due * jnp.float32(SIZE))
 
 

@@ -25,6 +25,7 @@ MOST_CREDIT = 0.5  # of ln θ, so that a good spell does not excuse a long bad o
 LEAST_SHARE = 0.12  # of the tracker's own probes goes on audits, which have little to go on
 AROUND = 5  # of a partial audit's pairs are the served one and those beside it
 AMONG = 80  # of the site's likeliest pairs are where the others look
+DARK_PROBES = 2  # a slot go on full sweeps in outage, which a lost link's partial sweeps can feign
 FAR_SHARE = 0.4  # of the misses that a tracker expects lie on another path, on the tuning sites
 LATE_SHARE = 0.5  # with late feedback, the other misses fall while the tracker waits for a sweep
 
@@ -152,7 +153,9 @@ class Audited(Tracker):
         swept = seen.swept & seen.ok.any()
         watch = audit.watched_sweep(memory.watch, link.slot, swept * size, pairs)
         memory = memory._replace(own=own, watch=watch, miss_logit=self._miss_logit(knobs, own))
-        due = audit.size_due(self.site.audit, watch, link.slot, link.clear, pairs)
+        due = audit.size_due(
+            self.site.audit, watch, link.slot, link.clear, pairs, pairs / DARK_PROBES
+        )
         asks = (due > 0) & ~seen.swept & (~wanted | (due >= pairs))
         # A sweep that the tracker wanted anyway is no fair sample of its slots.
         asked = memory._replace(
@@ -188,7 +191,9 @@ class Audited(Tracker):
         target, pairs = knobs["target_accuracy"], self.grid.pairs
         spare = LEAST_SHARE * get(self.curve.cost, knobs["point"])
         longest = (min(2 * audit.SIZE, pairs) / spare).clip(max=audit.GAPS[1])
-        logit, whole = memory.miss_logit, jnp.float32(1)
+        # A slot that read every pair owes nothing to the survey, so it needs no correction.
+        complete = (watch.full_in == link.slot) & (knobs["feedback_delay"] == 0)
+        logit, whole = memory.miss_logit - complete * state.bias, jnp.float32(1)
         counted = audit.after_slot(state, watch, target, logit, whole, pairs, longest)
         counted = counted._replace(steer=counted.steer.clip(max=MOST_CREDIT))
         apart = self._apart(link.pair, watch.places)
