@@ -47,7 +47,7 @@ def _intersect(scene: Any, origin: np.ndarray, direction: np.ndarray) -> list[np
 
 def _cones(chain: np.ndarray, direction: np.ndarray, margin: float) -> list[np.ndarray]:
     """Axis, half angle and range of rise that enclose the rays of each chain."""
-    axis = np.column_stack([np.bincount(chain, part) for part in direction.T])
+    axis: np.ndarray = np.column_stack([np.bincount(chain, part) for part in direction.T])
     axis = axis / np.linalg.norm(axis, axis=1, keepdims=True).clip(1e-12)
     least = np.ones((3, len(axis)))
     cosine = np.einsum("ri,ri->r", axis[chain], direction)

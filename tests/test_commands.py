@@ -114,7 +114,7 @@ PRESETS = [
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_is_a_valid_job(preset):
-    ConfigStore.instance().store("settings", defaults(Job))
+    ConfigStore.instance().store("settings", defaults(Job), replace=True)
     with initialize_config_module("ccjax.conf"):
         job = checked(Job, OmegaConf.to_object(compose("train", [preset, "data.path=x"])))
     online = WITHOUT_SURVEY if job.study.name == "cold_start" else ()

@@ -62,7 +62,7 @@ def launch(kind: type[BaseModel], task: Callable[[DictConfig], None], config: st
 
     # Hydra refuses a + before a key that it has. Users need not know which options are listed.
     sys.argv[1:] = [re.sub(r"^\+(?=trackers\.)", "++", word) for word in sys.argv[1:]]
-    ConfigStore.instance().store("settings", defaults(kind))
+    ConfigStore.instance().store("settings", defaults(kind), replace=True)
     hydra.main("pkg://ccjax.conf", config, execution_whitelist=CALLBACKS)(main)()
 
 

@@ -23,7 +23,7 @@ class OwnSettings(Settings):
 
     model_config = ConfigDict(extra="allow")
 
-    target: str = Field(alias=TARGET)
+    target: str = Field(alias="_target_")
 
 
 def _ours_or_own(ours: type[Settings], given: Any) -> Any:

@@ -43,4 +43,4 @@ class UnitCheck:
                     f"the readings, from {values.min():.3g} to {values.max():.3g}, look like "
                     "linear powers; give them in dB, as 10 log10(power)"
                 )
-        self._first, self._settled = values, len(values) >= READINGS[1] or (values < 0).any()
+        self._first, self._settled = values, len(values) >= READINGS[1] or bool((values < 0).any())

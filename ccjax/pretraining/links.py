@@ -98,7 +98,7 @@ def _sector(
     columns, oversampling, beams = sector
     tx, rx = _panel(1, columns, oversampling), _panel(1, 1, 1)
     survey = _aimed(site, Radio(tx=tx, rx=rx, bandwidth_hz=rng.choice([0, 2e7, 1e8])), rng, 15)
-    condition = Condition(blockers=rng.choice([0, 0, 4]), vehicle_height_m=2.5).resolved(True)
+    condition = Condition(blockers=int(rng.choice([0, 0, 4])), vehicle_height_m=2.5).resolved(True)
     chunks = simulate(survey, np.arange(survey.slots), condition, seed)
     true_db = np.concatenate([true_db for true_db, _ in chunks])[: survey.slots].astype(float)
     first = (true_db.shape[1] - beams) // 2
@@ -125,7 +125,7 @@ def swept_link(site: Scene, kind: str, number: int) -> SweptLink:
     tx, rx = (_panel(*end) for end in radios[number % len(radios)])
     # Smaller arrays have less gain, and would otherwise be in outage most of the time.
     gain = tx.rows * tx.columns * rx.rows * rx.columns
-    power_dbm = 30 + 5 * int(np.log10(1024 / gain) * 2) + rng.choice([-5, 0, 0, 5])
+    power_dbm = 30 + 5 * int(np.log10(1024 / gain) * 2) + int(rng.choice([-5, 0, 0, 5]))
     survey = _aimed(site, Radio(tx=tx, rx=rx, power_dbm=power_dbm), rng, 30)
     if rng.random() < 0.4:  # as when a user gives only the numbers of beams
         survey = replace(survey, book=survey.book._replace(wrap=False))

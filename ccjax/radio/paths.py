@@ -36,7 +36,7 @@ def gather_paths(slot: np.ndarray, listed: Paths, slots: int) -> Paths:
     order = np.lexsort((-np.abs(listed.gain), slot))
     slot = slot[order]
     rank = np.arange(len(slot)) - np.searchsorted(slot, slot)
-    fields = []
+    fields: list[np.ndarray] = []
     for field, dtype in zip(listed, (np.complex64, *[np.float32] * 3), strict=True):
         fields.append(np.zeros((slots, rank.max(initial=0) + 1, *field.shape[1:]), dtype))
         fields[-1][slot, rank] = field[order]

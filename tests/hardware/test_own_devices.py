@@ -51,8 +51,10 @@ def test_the_example_records_and_tracks_at_the_bundles_period(cli, bundles, tmp_
     bundle = shutil.copytree(bundles / "paper", tmp_path / "bundle")
     write_manifest(bundle, read_bundle(bundle)[0] | {"period_s": 0.2})
     cli("track", rig, f"bundle={bundle}", "slots=12", f"log={log}")
-    served = pd.read_csv(log).query("event == 'serve'")
-    assert served.iloc[-1][["tx", "rx"]].tolist() == [5, 2]
+    lines = pd.read_csv(log)
+    served = lines.query("event == 'serve'")
+    assert (lines.power_db == -50 - 4 * abs(lines.tx - 5) - 6 * abs(lines.rx - 2)).all()
+    assert served.power_db.tolist() == lines.groupby("slot").power_db.max().tolist()
     assert np.ptp(served.time_s) > 8 * 0.2
 
 

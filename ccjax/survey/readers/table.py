@@ -78,7 +78,7 @@ def _position_m(sheet: Sheet) -> np.ndarray | None:
     metres = [sheet.find(rf"((pos|position)_?)?({axis})(_m)?") for axis in AXES]
     for columns in (metres, [sheet.find(name) for name in DEGREES]):
         values = [sheet.numbers(column) for column in columns if column is not None]
-        if len(values) == 2 and np.isfinite(values).any(axis=1).all():
+        if len(values) == 2 and np.isfinite(np.stack(values)).any(axis=1).all():
             return (
                 np.column_stack(values)
                 if columns is metres
