@@ -35,8 +35,14 @@ def curve_metrics(counts: Counts, pairs: int, target: float) -> dict[str, Any]:
     worst, best, least, most = _bounds(counts, pairs)
 
     def interval_at(level: float) -> list[float | None]:
-        """Where the two edges of the curve's band cross an accuracy."""
-        return [probes_at(best, least, level), probes_at(worst, most, level)]
+        """Where the two edges of the curve's band cross an accuracy.
+
+        A curve that doubles back can itself cross outside those, and the interval then holds that.
+        """
+        low, high = probes_at(best, least, level), probes_at(worst, most, level)
+        if (own := probes_at(accuracy, cost, level)) is None:
+            return [low, high]
+        return [low and min(low, own), high and max(high, own)]
 
     return {
         "probes_at_target": probes_at(accuracy, cost, target),

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from ccjax.evaluation.curve_metrics import curve_metrics
+from ccjax.evaluation.episodes import Counts
 from ccjax.evaluation.intervals import MISS_RUN, mean_interval, share_interval, slots_needed
 
 
@@ -37,3 +39,12 @@ def test_the_interval_covers_the_truth_when_misses_come_in_runs(routes):
 
 def test_the_slots_needed_follow_the_rule_of_three():
     assert slots_needed(0.99) / MISS_RUN == pytest.approx(3 / 0.01, rel=0.01)
+
+
+def test_probes_at_an_accuracy_lie_in_their_interval_on_a_curve_that_doubles_back():
+    slots = np.full((3, 40), 100.0)
+    hits, probes = np.array([[96], [80], [100]]) + 0 * slots, np.array([[5], [2], [2.2]]) * slots
+    hits[0, ::2], hits[0, 1::2] = 92, 100
+    found = curve_metrics(Counts(hits, slots, probes, slots), pairs=8, target=0.95)
+    low, high = found["intervals"]["probes_at_target"]
+    assert low <= found["probes_at_target"] <= high

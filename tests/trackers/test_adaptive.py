@@ -41,7 +41,7 @@ def test_it_keeps_its_word_and_gets_cheaper(episodes):
     whole, early, late = map(found.counts, (slice(None), slice(1000), slice(3000, None)))
     assert whole.accuracy == pytest.approx([0.95, 0.98], abs=0.02)
     assert np.nanmean(found.served.estimate, axis=1) == pytest.approx(whole.accuracy, abs=0.03)
-    assert late.cost[0] < late.cost[1] < min(0.75 * early.cost[1], episodes.sweeps.grid.pairs / 25)
+    assert late.cost[0] < late.cost[1] < min(0.75 * early.cost[1], 6)
 
 
 @pytest.mark.parametrize("change_db", [-30, 30])
