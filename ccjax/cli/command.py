@@ -3,9 +3,11 @@
 import re
 import sys
 from collections.abc import Callable
+from importlib.resources import files
 from typing import Any
 
 import hydra
+import yaml
 from hydra.core.config_store import ConfigStore
 from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel
@@ -49,6 +51,17 @@ def one_line(error: BaseException) -> str:
     return ". ".join([str(error), *getattr(error, "__notes__", ())])
 
 
+def _with_mode(words: list[str]) -> list[str]:
+    """Hydra takes its mode from the command line alone, so an experiment's own is put there."""
+    for at, word in enumerate(words):
+        preset = files("ccjax.conf") / "exp" / f"{word.partition('exp=')[2]}.yaml"
+        if word.startswith(("+exp=", "++exp=")) and preset.is_file():
+            mode = yaml.safe_load(preset.read_bytes()).get("hydra", {}).get("mode")
+            if mode and not any(other.startswith("hydra.mode=") for other in words):
+                return [*words[:at], f"hydra.mode={mode}", *words[at:]]
+    return words
+
+
 def launch(kind: type[BaseModel], task: Callable[[DictConfig], None], config: str) -> None:
     """Have Hydra compose `config` over the defaults of `kind`, and run `task` for each job."""
 
@@ -61,7 +74,7 @@ def launch(kind: type[BaseModel], task: Callable[[DictConfig], None], config: st
             sys.exit(INTERRUPTED)
 
     # Hydra refuses a + before a key that it has. Users need not know which options are listed.
-    sys.argv[1:] = [re.sub(r"^\+(?=trackers\.)", "++", word) for word in sys.argv[1:]]
+    sys.argv[1:] = [re.sub(r"^\+(?=trackers\.)", "++", word) for word in _with_mode(sys.argv[1:])]
     ConfigStore.instance().store("settings", defaults(kind), replace=True)
     hydra.main("pkg://ccjax.conf", config, execution_whitelist=CALLBACKS)(main)()
 

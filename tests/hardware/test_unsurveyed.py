@@ -45,7 +45,7 @@ def test_it_serves_well_from_nothing_and_says_how_well(bundle, link):
     assert driver.estimated_accuracy is None
     served, probes = drive(driver, routes)
     hit = truth.loss_db(np.arange(len(served)), served) <= 1
-    assert hit[truth.scored].mean() > 0.925 and probes < 5
+    assert hit[truth.scored].mean() > 0.925 and probes < np.prod(BEAMS) / 8
     assert driver.estimated_accuracy == pytest.approx(hit[truth.scored][-1000:].mean(), abs=0.03)
 
 
