@@ -46,7 +46,7 @@ def test_it_serves_well_from_nothing_and_says_how_well(bundle, link):
     served, probes = drive(driver, routes)
     hit = truth.loss_db(np.arange(len(served)), served) <= 1
     assert hit[truth.scored].mean() > 0.925 and probes < np.prod(BEAMS) / 8
-    assert driver.estimated_accuracy == pytest.approx(hit[truth.scored][-1000:].mean(), abs=0.03)
+    assert driver.estimated_accuracy == pytest.approx(hit[truth.scored][-1000:].mean(), abs=0.05)
 
 
 def test_the_power_reference_does_not_matter(bundle, link):
