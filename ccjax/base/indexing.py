@@ -1,7 +1,6 @@
 """Indexing for indices that are known to be in range.
 
-JAX's own wraps and clips every index. In the exported step each of those is several ONNX nodes,
-and the number of nodes sets the driver's time.
+JAX's own wraps and clips every index, which only slows the exported step: its C clips them anyway.
 """
 
 from typing import Any
@@ -12,14 +11,10 @@ from jaxtyping import Array
 _IN_RANGE: Any = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
-def get(array: Any, index: Any) -> Array:
-    """`array[index]`, along the first axis."""
-    return (
-        jnp.asarray(array)
-        .at[jnp.ravel(index)]
-        .get(**_IN_RANGE)
-        .reshape(jnp.shape(index) + array.shape[1:])
-    )
+def get(array: Any, index: Any, axis: int = 0) -> Array:
+    """`array[index]`, along one axis."""
+    found = jnp.asarray(array).at[(*[slice(None)] * axis, jnp.ravel(index))].get(**_IN_RANGE)
+    return found.reshape(array.shape[:axis] + jnp.shape(index) + array.shape[axis + 1 :])
 
 
 def put(array: Array, index: Array, values: Any) -> Array:

@@ -16,6 +16,8 @@ from ccjax.base.errors import InputError
 from ccjax.base.files import write_text
 
 VERSION = 2
+PARTS = "decide", "plan_sweep", "end_slot", "propose"
+OPSET = 21
 MANIFEST = "manifest.json"
 FILES = "step.onnx", "start.safetensors", "replay.safetensors", "model.safetensors", "beams.csv"
 # The step's state: two vectors for the link, and two for the site.

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from ccjax.base.indexing import get
 from ccjax.table.table import Table, chains, empty
 
 STEADIEST = 8.0  # an entry's point is the mean of about this much of the latest weight
@@ -37,16 +38,21 @@ def _columns(table: Table) -> Entries:
     return Entries._make(getattr(table, name) for name in Entries._fields)
 
 
-def _chain(table: Table, begin: Int[Array, ""]) -> Entries:
-    read = partial(jax.lax.dynamic_slice_in_dim, axis=-1, allow_negative_indices=False)
-    return Entries._make(read(column, begin, table.width) for column in _columns(table))
+def _chains(table: Table, begin: Int[Array, " chain"]) -> Entries:
+    """Some chains, end to end. Each is read as whole rows, which is quick in the exported step."""
+
+    def read(column: Array) -> Array:
+        firsts = np.arange(0, column.size, column.shape[-1], dtype="i4")[:, None] // table.width
+        rows = get(column.reshape(-1, table.width), firsts + begin // table.width)
+        return rows.reshape(*column.shape[:-1], -1)
+
+    return Entries._make(map(read, _columns(table)))
 
 
 def neighbourhood(table: Table, point: Float[Array, " axis"]) -> Entries:
     """The entries within the table's reach of a point. All other places come back as free."""
     begin, length = chains(table, point, around=True)
-    read = jax.vmap(partial(_chain, table), out_axes=-2)(begin)
-    read = Entries._make(x.reshape(*x.shape[:-2], -1) for x in read)
+    read = _chains(table, begin)
     near = ((read.points - point[:, None]) ** 2).sum(axis=0) <= table.reach**2
     found = near & jnp.repeat(length > 0, table.width)
     return read._replace(labels=jnp.where(found, read.labels, -1))
@@ -54,8 +60,8 @@ def neighbourhood(table: Table, point: Float[Array, " axis"]) -> Entries:
 
 def chain_at(table: Table, point: Float[Array, " axis"]) -> tuple[Int[Array, ""], Entries]:
     """Where the chain of a point's own cell begins, and its places."""
-    begin = chains(table, point, around=False)[0][0]
-    return begin, _chain(table, begin)
+    begin = chains(table, point, around=False)[0]
+    return begin[0], _chains(table, begin)
 
 
 def rewritten(table: Table, begin: Int[Array, ""], chain: Entries) -> Table:

@@ -120,6 +120,9 @@ class Audited(Tracker):
         checked = jnp.where(replaced, self._only(pair), memory.checked)
         return memory._replace(own=own, checked=checked), pair
 
+    def plan_sweep(self, knobs: Knobs, link: Link, memory: Memory) -> Memory:
+        return memory._replace(own=self.tuned.plan_sweep(knobs, link, memory.own))
+
     def partial_sweep(
         self, knobs: Knobs, link: Link, memory: Memory, sweeps: Int[Array, ""]
     ) -> Int[Array, " named"]:

@@ -128,6 +128,10 @@ class Tracker(struct.PyTreeNode):
         """The new memory and what to do next. `link` already takes account of `seen`."""
         return memory, Verdict(sweep=recovery_due(knobs, link))
 
+    def plan_sweep(self, knobs: Knobs, link: Link, memory: Any) -> Any:
+        """The memory once a sweep is to come next. Work that only a sweep needs belongs here."""
+        return memory
+
     def partial_sweep(
         self, knobs: Knobs, link: Link, memory: Any, sweeps: Int[Array, ""]
     ) -> Int[Array, " named"]:

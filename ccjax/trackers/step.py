@@ -252,7 +252,7 @@ def _transition(knobs: Knobs, state: State, verdict: Verdict, seen: Readings) ->
     return transition
 
 
-def _end_slot(knobs: Knobs, state: State, hold: Bool[Array, ""]) -> State:
+def _served(knobs: Knobs, state: State, hold: Bool[Array, ""]) -> State:
     """Serve the slot's strongest pair, or `hold` the last good one."""
     link = state.link
     pair = jnp.where(hold, link.last_pair, link.pair)
@@ -278,8 +278,8 @@ def _end_slot(knobs: Knobs, state: State, hold: Bool[Array, ""]) -> State:
     )
 
 
-def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tuple[State, Info]:
-    """Take in a round's readings, and decide what follows."""
+def decide(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tuple[State, Info]:
+    """The part of `observe` that every round needs."""
     tracker, knobs = _at_site(tracker, knobs, state)
     state = hear(tracker, knobs, state, seen)
     site = None if state.site is None else tracker.learn(state.link, state.memory, seen)
@@ -293,8 +293,26 @@ def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tup
     sweep = (granted | searching | (over & acquiring)) & (state.link.awaited == 0)
     full = over & verdict.sweep_next
     state = state._replace(memory=memory, site=site, sweep=sweep | full, full=full)
-    served = over & (transition != Transition.HOLD)
-    after, site = tracker.at_site(site).end_slot(knobs, state.link, memory, served)
-    state = state._replace(memory=choose(served, after, memory), site=site)
-    ended = _end_slot(knobs, state, transition == Transition.HOLD)
-    return choose(over, ended, state), Info(transition=transition, over=over)
+    return state, Info(transition=transition, over=over)
+
+
+def plan_sweep(tracker: Tracker, knobs: Knobs, state: State) -> State:
+    """The part of `observe` that is needed when a sweep comes next."""
+    tracker, knobs = _at_site(tracker, knobs, state)
+    planned = tracker.plan_sweep(knobs, state.link, state.memory)
+    return state._replace(memory=choose(state.sweep, planned, state.memory))
+
+
+def end_slot(tracker: Tracker, knobs: Knobs, state: State, decided: Info) -> State:
+    """The part of `observe` that is needed when the slot is over."""
+    (tracker, knobs), hold = _at_site(tracker, knobs, state), decided.transition == Transition.HOLD
+    served = decided.over & ~hold
+    after, site = tracker.end_slot(knobs, state.link, state.memory, served)
+    state = state._replace(memory=choose(served, after, state.memory), site=site)
+    return choose(decided.over, _served(knobs, state, hold), state)
+
+
+def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tuple[State, Info]:
+    """Take in a round's readings, and decide what follows. The step in C skips idle parts."""
+    state, decided = decide(tracker, knobs, state, seen)
+    return end_slot(tracker, knobs, plan_sweep(tracker, knobs, state), decided), decided

@@ -75,10 +75,12 @@ def _updated_table(
     chain = entries.added(chain, here, left, link.pair, win, _fields(Field.MOVED_TO, win, gain_db))
     tried = at_pair(chain, left) & (get(memory.trail.read_in, chain.labels + 1) == link.slot)
     tries = np.eye(len(Field), dtype="f4")[Field.TRIED, :, None] * tried * trust
-    table = entries.rewritten(table, begin, chain._replace(values=chain.values + tries))
+    first, revised = begin, chain._replace(values=chain.values + tries)
 
+    # Both chains are read before either is written, so that the step in C can write in place.
     reached = chart_point(layout, link.pair, point)
     begin, chain = entries.chain_at(table, reached)
+    chain = choose(begin == first, revised, chain)
     runner, under_db = memory.slot.runner, memory.slot.runner_db - link.power_db
     peaked = SIDE_WEIGHT * trust * (under_db > -RUNNER_DB) * (runner != memory.anchor)
     for label, field, weight, by_db in (
@@ -87,7 +89,7 @@ def _updated_table(
     ):
         values = _fields(field, weight, by_db)
         chain = entries.added(chain, at_pair(chain, reached), reached, label, weight, values)
-    return entries.rewritten(table, begin, chain), held
+    return entries.rewritten(entries.rewritten(table, first, revised), begin, chain), held
 
 
 def _updated_reference(

@@ -124,6 +124,10 @@ class Adaptive(Tracker):
         )
         return memory, jnp.where(probed, pair, -1)
 
+    def plan_sweep(self, knobs: Knobs, link: Link, memory: Memory) -> Memory:
+        ranked, size = ranked_pairs(self.layout, self.site, link, memory), memory.sweep_size
+        return memory._replace(named=votes.first(ranked, size * (size < self.layout.pairs)))
+
     def partial_sweep(
         self, knobs: Knobs, link: Link, memory: Memory, sweeps: Int[Array, ""]
     ) -> Int[Array, " named"]:
@@ -168,12 +172,9 @@ class Adaptive(Tracker):
         to_audit *= self.without != "audits"
         size = jnp.maximum(recovery_size(self.layout, self.site, knobs, link, memory), to_audit)
         asks = informative & (size > 0) & ~seen.swept
-        ranked = ranked_pairs(self.layout, self.site, link, memory)
-        named = votes.first(ranked, size * (size < self.layout.pairs))
         # With late feedback, rounds may pass between asking for a sweep and reading it.
         memory = memory._replace(
             sweep_size=jnp.where(asks, size, memory.sweep_size),
-            named=jnp.where(asks, named, memory.named),
             auditing=jnp.where(asks, to_audit > 0, memory.auditing & ~seen.swept),
         )
         miss = audit.chance(self.site.audit, memory.judgement.miss)
