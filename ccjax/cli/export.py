@@ -173,6 +173,8 @@ def export(given: Export) -> None:
         print(about["warning"])
     replay = about["replay"]
     print(f"The bundle and JAX agree on {replay['steps']} steps, with {replay['ties']} ties.")
+    if not about["native"]:
+        print(f"It has no c/, and runs on ONNX Runtime, since {about['why_not_native']}.")
     if "phase_deg_0" not in beams:
         print(
             "beams.csv has no phases. They need the beams' angles, from data.beam_book, and the "

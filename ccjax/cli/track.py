@@ -1,4 +1,4 @@
-"""Run a bundle on a rig, with a live status line and a log of every probe."""
+"""Run a bundle on a rig, with a live panel and a log of every probe."""
 
 from ccjax.cli.command import run_command
 from ccjax.settings import Tracking

@@ -1,76 +1,50 @@
-"""The tracker's step as four functions over flat arrays, in the user's beam numbers.
+"""The tracker's step as parts over flat buffers, in the user's beam numbers.
 
-A link is two vectors, of floats and of integers. The site is given array by array, and is only
-read: `end_slot` returns what the host must write into it. `ccjax.hardware.bundle` names the parts.
+`ccjax.native.protocol` names both. A part is given each array of the state where it lies, and
+returns only what it changes.
 """
 
-from collections.abc import Callable, Sequence
-from enum import Enum, auto
-from typing import Any
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array
 
 from ccjax import environment
 from ccjax.base.indexing import get
-from ccjax.base.trees import choose
-from ccjax.deploy.lowering import Write, writes_of
-from ccjax.hardware.bundle import Sweep
+from ccjax.deploy.writes import Write, writes_of
+from ccjax.native.protocol import FLOATS, LINK, PARTS, SITE, Place, Sweep
 from ccjax.radio.beams import BeamBook
 from ccjax.trackers import step
-from ccjax.trackers.contract import Knobs, Tracker
+from ccjax.trackers.contract import Tracker
 
-KINDS = np.float32, np.int32  # of the two vectors
-
-
-class Changed(Enum):
-    """When a leaf of the site can change."""
-
-    NEVER = auto()  # so it is built into the graphs
-    AS_SLOTS_END = auto()
-    IN_ROUNDS = auto()  # so the link carries a draft of it until the slot ends
+Buffers = dict[str, Any]
 
 
-def _kind(leaf: Any) -> Any:
-    return KINDS[not jnp.issubdtype(leaf.dtype, jnp.floating)]
+class Part(NamedTuple):
+    """`function` takes the `inputs` in order, and returns its outputs by name."""
+
+    function: Callable[..., dict[str, Array]]
+    inputs: dict[str, jax.ShapeDtypeStruct]
 
 
-def _joined(parts: Sequence[Any], kind: Any) -> Array:
-    """One vector. C has no empty arrays, so it has at least one place."""
-    mine = [jnp.ravel(x).astype(kind) for x in parts if x.size]
-    return jnp.concatenate(mine) if mine else jnp.zeros(1, kind)
+def _kind(buffer: str) -> Any:
+    return np.float32 if buffer in FLOATS else np.int32
 
 
-def _packed(leaves: Sequence[Any]) -> list[Array]:
-    return [_joined([x for x in leaves if _kind(x) == kind], kind) for kind in KINDS]
-
-
-def _offsets(leaves: Sequence[Any]) -> list[int]:
-    """Where each leaf begins in its vector."""
-    return [sum(y.size for y in leaves[:n] if _kind(y) == _kind(x)) for n, x in enumerate(leaves)]
-
-
-def _unpacked(vectors: Sequence[Array], like: Sequence[Any]) -> list[Array]:
-    return [
-        vectors[KINDS.index(_kind(x))][at : at + x.size].reshape(x.shape).astype(x.dtype)
-        for x, at in zip(like, _offsets(like), strict=True)
-    ]
-
-
-def _changes(tracker: Tracker, knobs: Knobs) -> list[Changed]:
-    changes: list[Changed] = []
-
-    def follow(state: step.State) -> None:
-        heard, decided = step.decide(tracker, knobs, state, environment.no_readings(tracker.width))
-        ended = step.end_slot(tracker, knobs, heard, decided)
-        for old, middle, new in zip(*(jax.tree.leaves(x.site) for x in (state, heard, ended))):  # noqa: B905
-            later = Changed.NEVER if new is old or not old.size else Changed.AS_SLOTS_END
-            changes.append(later if middle is old else Changed.IN_ROUNDS)
-
-    jax.eval_shape(follow, step.start(tracker))
-    return changes
+def _named(writes: dict[Place, list[Write]]) -> dict[str, Array]:
+    outputs, shifts = {}, dict[int, str]()
+    for place, some in writes.items():
+        for offset, shift, values in some:
+            name = "" if shift is None else shifts.setdefault(id(shift), f"shift{len(shifts)}")
+            outputs |= {name: shift} if name else {}
+            at = Place(place.buffer, place.offset + offset, name)
+            outputs[str(at)] = values.astype(_kind(place.buffer))
+    return outputs
 
 
 class FlatStep:
@@ -79,108 +53,131 @@ class FlatStep:
     def __init__(self, tracker: Tracker, book: BeamBook, setting: dict[str, float]) -> None:
         self.tracker, grid = tracker, tracker.grid
         self.knobs: Any = {name: np.float32(value) for name, value in setting.items()}
-        self._start = jax.device_get(step.start(tracker))
-        changes = _changes(tracker, self.knobs)
-        self._kept = [n for n, when in enumerate(changes) if when != Changed.NEVER]
-        self._drafted = [n for n, when in enumerate(changes) if when == Changed.IN_ROUNDS]
-        self._site = [jax.tree.leaves(self._start.site)[n] for n in self._kept]
+        start = jax.device_get(jax.jit(step.start)(tracker))
+        self._leaves, self._structure = jax.tree.flatten(start)
+        self._places = self._laid_out(start)
         # Each lookup has a first row for pair -1.
         self._users = book.indices(np.arange(-1, grid.pairs)).astype("i4")
         ours = book.pairs(*np.indices((grid.tx_beams, grid.rx_beams)))
         self._ours = np.r_[-1, ours.ravel()].astype("i4")
 
-    def _carried(self, state: step.State) -> tuple[step.State, list[Array]]:
-        site = jax.tree.leaves(state.site)
-        return state._replace(site=None), [site[n] for n in self._drafted]
+    def _laid_out(self, start: step.State) -> dict[int, Place]:
+        """The place of each leaf. One of the site that never changes is built into the graphs."""
+        owners: list[tuple[str, str] | None] = []
 
-    def _link(self, state: step.State) -> list[Array]:
-        return _packed(jax.tree.leaves(self._carried(state)))
+        def follow(state: step.State) -> None:
+            seen = environment.no_readings(self.tracker.width)
+            learnt = step.learn(self.tracker, self.knobs, state, seen)
+            served = step.Info(transition=state.held, over=state.sweep)
+            after = step.end_slot(self.tracker, self.knobs, learnt, served).site
+            kept = jax.tree.map(lambda old, new: old is not new, state.site, after)
+            marks = jax.tree.map(lambda _: "link", state)._replace(site=kept)
+            owners.extend({"link": LINK, True: SITE}.get(x) for x in jax.tree.leaves(marks))
 
-    def _state(self, link: Sequence[Array], site: Sequence[Array]) -> step.State:
-        like, structure = jax.tree.flatten(self._carried(self._start))
-        state, drafts = jax.tree.unflatten(structure, _unpacked(link, like))
-        leaves, structure = jax.tree.flatten(self._start.site)
-        for n, array in zip(self._kept, site, strict=True):
-            leaves[n] = array.astype(leaves[n].dtype)
-        for n, draft in zip(self._drafted, drafts, strict=True):
-            leaves[n] = choose(state.link.round > 0, draft, leaves[n])
-        state = state._replace(site=jax.tree.unflatten(structure, leaves))
-        return jax.tree.map(jnp.asarray, state)
+        jax.eval_shape(follow, start)
+        places, ends = {}, Counter[str]()
+        for index, (leaf, owner) in enumerate(zip(self._leaves, owners, strict=True)):
+            if owner and leaf.size:
+                buffer = owner[not jnp.issubdtype(leaf.dtype, jnp.floating)]
+                places[index] = Place(buffer, ends[buffer])
+                ends[buffer] += leaf.size
+        return places
 
-    def state(self, link: Sequence[Array], site: Sequence[Array]) -> step.State:
-        """The step's own state, from the two vectors of a link and the two of a site."""
-        return self._state(link, _unpacked(site, self._site))
+    def _state(self, arrays: list[Array]) -> step.State:
+        given = dict(zip(self._places, arrays, strict=True))
+        leaves = [given.get(n, jnp.asarray(x)) for n, x in enumerate(self._leaves)]
+        return jax.tree.unflatten(self._structure, leaves)
 
-    def start(self) -> list[np.ndarray]:
-        """The vectors of a new link, and those of the site before any service."""
-        return jax.device_get(jax.jit(lambda: [*self._link(self._start), *_packed(self._site)])())
+    def _arrays(self, state: step.State) -> list[Array]:
+        leaves = jax.tree.leaves(state)
+        return [leaves[index] for index in self._places]
 
-    def readings(
-        self, pairs: Int[Array, "width 2"], power_db: Float[Array, " width"], swept: Int[Array, "1"]
-    ) -> environment.Readings:
+    def _joined(self, arrays: list[Any], xp: Any) -> Buffers:
+        """C has no empty arrays, so each vector has at least one place."""
+        placed, joined = list(zip(self._places.values(), arrays, strict=True)), {}
+        for name in (*LINK, *SITE):
+            mine = [x.ravel().astype(_kind(name)) for at, x in placed if at.buffer == name]
+            joined[name] = xp.concatenate(mine or [np.zeros(1, _kind(name))])
+        return joined
+
+    def _heard(self, given: Buffers) -> environment.Readings:
         """A pair that the arrays do not have counts as not probed."""
-        tx, rx, grid = pairs[:, 0], pairs[:, 1], self.tracker.grid
+        (tx, rx), grid = given["pairs"].reshape(-1, 2).T, self.tracker.grid
         inside = (tx >= 0) & (tx < grid.tx_beams) & (rx >= 0) & (rx < grid.rx_beams)
         pair = get(self._ours, jnp.where(inside, tx * grid.rx_beams + rx + 1, 0))
-        return environment.readings(pair, power_db, swept[0] > 0)
+        return environment.readings(pair, given["power_db"], given["swept"][0] != 0)
 
-    def _decide(self, floats: Array, ints: Array, *others: Array) -> list[Array]:
-        state, seen = self._state((floats, ints), others[3:]), self.readings(*others[:3])
-        state, decided = step.decide(self.tracker, self.knobs, state, seen)
-        flags = jnp.stack([state.sweep, decided.over, decided.transition]).astype(jnp.int32)
-        return [*self._link(state), flags]
+    def _learn(self, state: step.State, given: Buffers) -> tuple[step.State, Buffers]:
+        return step.learn(self.tracker, self.knobs, state, self._heard(given)), {}
 
-    def _plan_sweep(self, floats: Array, ints: Array, *site: Array) -> list[Array]:
-        state = self._state((floats, ints), site)
-        return self._link(step.plan_sweep(self.tracker, self.knobs, state))
+    def _decide(self, state: step.State, given: Buffers) -> tuple[step.State, Buffers]:
+        state, decided = step.decide(self.tracker, self.knobs, state, self._heard(given))
+        return state, decided._asdict() | {"sweeping": state.sweep}
 
-    def _end_slot(self, floats: Array, ints: Array, flags: Array, *site: Array) -> list[Array]:
-        def ended(*site: Array) -> tuple[list[Array], list[Array]]:
-            decided = step.Info(transition=flags[2], over=jnp.bool(True))
-            state = self._state((floats, ints), site)
-            state = step.end_slot(self.tracker, self.knobs, state, decided)
-            return [jax.tree.leaves(state.site)[n] for n in self._kept], self._link(state)
+    def _plan_sweep(self, state: step.State, given: Buffers) -> tuple[step.State, Buffers]:
+        return step.plan_sweep(self.tracker, self.knobs, state), {}
 
-        writes, outputs = writes_of(ended, *site)
-        for kind in KINDS:
-            mine = [
-                Write(write.start + at, write.values)
-                for leaf, at, some in zip(self._site, _offsets(self._site), writes, strict=True)
-                if _kind(leaf) == kind
-                for write in some
-            ]
-            spans = [jnp.stack([jnp.int32(x.start), jnp.int32(x.values.size)]) for x in mine]
-            outputs.append(jnp.stack(spans or [jnp.zeros(2, jnp.int32)]))
-            outputs.append(_joined([x.values for x in mine], kind))
-        return outputs
+    def _end_slot(self, state: step.State, given: Buffers) -> tuple[step.State, Buffers]:
+        decided = step.Info(transition=given["transition"][0], over=jnp.bool(True))
+        return step.end_slot(self.tracker, self.knobs, state, decided), {}
 
-    def asked(self, state: step.State) -> tuple[step.State, list[Array]]:
-        """The state once it has proposed, and the outputs that the host acts on."""
-        served = get(self._users, state.link.last_pair + 1)
+    def _propose(self, state: step.State, given: Buffers) -> tuple[step.State, Buffers]:
+        reason = step.sweep_reason(self.tracker, self.knobs, state)
         state, probes = step.propose(self.tracker, self.knobs, state, jnp.zeros(2))
         named = probes.named if len(probes.named) else jnp.full(1, -1, jnp.int32)
-        sweep = probes.sweep * jnp.where(named.max() >= 0, Sweep.PARTIAL, Sweep.FULL)
         estimate = self.tracker.at_site(state.site).estimated_accuracy()
-        return state, [
-            jnp.concatenate([sweep[None].astype(jnp.int32), served]),
-            get(self._users, probes.pair + 1),
-            get(self._users, named + 1),
-            jnp.full(1, jnp.nan if estimate is None else estimate),
-        ]
-
-    def _propose(self, floats: Array, ints: Array, *site: Array) -> list[Array]:
-        state, outputs = self.asked(self._state((floats, ints), site))
-        return [*self._link(state), *outputs]
-
-    def parts(self) -> dict[str, tuple[Callable[..., list[Array]], list[jax.ShapeDtypeStruct]]]:
-        """Each function, and the shapes of its inputs."""
-        width, shaped = self.tracker.width, jax.ShapeDtypeStruct
-        link = jax.eval_shape(self._link, self._start)
-        site = [shaped(x.shape, _kind(x)) for x in self._site]
-        heard = shaped((width, 2), "i4"), shaped((width,), "f4"), shaped((1,), "i4")
-        return {
-            "decide": (self._decide, [*link, *heard, *site]),
-            "plan_sweep": (self._plan_sweep, [*link, *site]),
-            "end_slot": (self._end_slot, [*link, shaped((3,), "i4"), *site]),
-            "propose": (self._propose, [*link, *site]),
+        return state, {
+            "next_pairs": get(self._users, probes.pair + 1),
+            "next_sweep": get(self._users, named + 1),
+            "sweep": probes.sweep * jnp.where(named.max() >= 0, Sweep.PARTIAL, Sweep.FULL),
+            "reason": probes.sweep * reason,
+            "served": get(self._users, state.link.last_pair + 1),
+            "estimate": jnp.float32(jnp.nan) if estimate is None else estimate,
         }
+
+    def _from_host(self) -> Buffers:
+        width = self.tracker.width
+        sizes = {"pairs": 2 * width, "power_db": width, "swept": 1, "transition": 1}
+        return {name: np.zeros(size, _kind(name)) for name, size in sizes.items()}
+
+    def _outputs(self, name: str, *inputs: Array) -> dict[str, Array]:
+        arrays = [x.astype(self._leaves[n].dtype) for n, x in zip(self._places, inputs)]  # noqa: B905
+        given = dict(zip(self._from_host(), inputs[len(arrays) :], strict=True))
+
+        def run(*arrays: Array) -> tuple[list[Array], Buffers]:
+            state, results = getattr(self, f"_{name}")(self._state([*arrays]), given)
+            return self._arrays(state), results
+
+        writes, results = writes_of(run, *arrays)
+        whole = {Place(buffer): [Write(0, None, x)] for buffer, x in results.items()}
+        return _named(dict(zip(self._places.values(), writes, strict=True)) | whole)
+
+    def parts(self) -> dict[str, Part]:
+        """Every part, by name. One that the tracker does not need has no outputs."""
+        arrays = {at: self._leaves[index] for index, at in self._places.items()}
+        arrays |= {Place(name): x for name, x in self._from_host().items()}
+        inputs = {
+            str(at): jax.ShapeDtypeStruct(x.shape, _kind(at.buffer)) for at, x in arrays.items()
+        }
+        return {name: Part(partial(self._outputs, name), inputs) for name in PARTS}
+
+    def start(self) -> Buffers:
+        """Every buffer, for a new link at a site that has seen no service."""
+        state = self._joined([self._leaves[index] for index in self._places], np)
+        buffers = state | self._from_host()
+        shapes = jax.eval_shape(self.whole, buffers)
+        return {name: np.zeros(x.shape, x.dtype) for name, x in shapes.items()} | buffers
+
+    def whole(self, buffers: Buffers) -> Buffers:
+        """The buffers after a round of the step as it is scored, which the parts must match."""
+        arrays = []
+        for index, (buffer, offset, _) in self._places.items():
+            like = self._leaves[index]
+            flat = buffers[buffer][offset : offset + like.size]
+            arrays.append(flat.reshape(like.shape).astype(like.dtype))
+        seen = self._heard(buffers)
+        state, decided = step.observe(self.tracker, self.knobs, self._state(arrays), seen)
+        results = decided._asdict() | {"sweeping": state.sweep}
+        state, asked = self._propose(state, buffers)
+        flat = {name: jnp.ravel(x).astype(_kind(name)) for name, x in (results | asked).items()}
+        return self._joined(self._arrays(state), jnp) | flat

@@ -6,35 +6,25 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load
 
 from ccjax.base.errors import InputError
 from ccjax.base.files import write_text
+from ccjax.native.build import Build
+from ccjax.native.engine import NativeEngine
+from ccjax.native.protocol import PARTS, Engine, sizes_of
 
 VERSION = 2
-PARTS = "decide", "plan_sweep", "end_slot", "propose"
-OPSET = 21
 MANIFEST = "manifest.json"
-FILES = "step.onnx", "start.safetensors", "replay.safetensors", "model.safetensors", "beams.csv"
-# The step's state: two vectors for the link, and two for the site.
-SITE = "table_floats", "table_ints"
-STATE = "floats", "ints", *SITE
-INPUTS = (*STATE, "pairs", "power_db", "swept")
-OUTPUTS = (*(f"next_{name}" for name in STATE), "next_pairs", "control", "next_sweep", "estimate")
-"""Version 1 lacks the last two: the pairs of a partial sweep, and the estimated accuracy."""
-CONTROL = "sweep", "over", "served_tx", "served_rx"  # the entries of the output `control`
-
-
-class Sweep(IntEnum):
-    """The values of `control[0]`."""
-
-    NONE = 0
-    FULL = 1
-    PARTIAL = 2
+DATA = "start.safetensors", "replay.safetensors", "model.safetensors", "beams.csv"
+GRAPHS = "step.onnx", *(f"{part}.onnx" for part in PARTS)
+"""Version 1 has the first. Version 2 has those of the others that its tracker needs."""
+C_FOLDER = "c"
+BUILT = f"{C_FOLDER}/host", f"{C_FOLDER}/*.o"  # what `make` leaves there
 
 
 def _digest(content: bytes) -> str:
@@ -49,13 +39,14 @@ def _seal(manifest: dict[str, Any]) -> str:
 
 def write_manifest(folder: Path, about: dict[str, Any]) -> None:
     """Describe the files in `folder`, with a checksum for each and one for the description."""
-    sums = {name: _digest((folder / name).read_bytes()) for name in FILES}
+    paths = [*(folder / name for name in DATA + GRAPHS), *sorted(folder.glob(f"{C_FOLDER}/*"))]
+    sums = {x.relative_to(folder).as_posix(): _digest(x.read_bytes()) for x in paths if x.exists()}
     manifest = json.loads(json.dumps({**about, "sha256": sums}))
     write_text(folder / MANIFEST, json.dumps(manifest | {"seal": _seal(manifest)}, indent=1))
 
 
 def read_bundle(folder: str | Path) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The manifest and each file's contents, all checked."""
+    """The manifest and each file's contents, all checked. The folder of C is never read."""
     folder, name = Path(folder), MANIFEST
     try:
         manifest = json.loads((folder / name).read_bytes())
@@ -66,7 +57,7 @@ def read_bundle(folder: str | Path) -> tuple[dict[str, Any], dict[str, bytes]]:
         if manifest["seal"] != _seal(manifest):
             raise ValueError
         contents = {}
-        for name in FILES:
+        for name in (*DATA, *(name for name in GRAPHS if name in manifest["sha256"])):
             contents[name] = (folder / name).read_bytes()
             if _digest(contents[name]) != manifest["sha256"][name]:
                 raise ValueError
@@ -81,37 +72,54 @@ def read_bundle(folder: str | Path) -> tuple[dict[str, Any], dict[str, bytes]]:
     return manifest, contents
 
 
-def learnt_from_1(
-    learnt: dict[str, np.ndarray], start: dict[str, np.ndarray], tracker: str
-) -> dict[str, np.ndarray]:
-    """The site's vectors of version 1, for a bundle whose own begin as `start`.
-
-    What the audits keep now follows a tracker's table, and `recurrent` no longer has a table.
-    """
-    if tracker == "recurrent":
-        return start
-    return {name: np.concatenate([old, start[name][len(old) :]]) for name, old in learnt.items()}
-
-
-def _was_exported(folder: Path) -> bool:
-    """Whether export wrote this folder. It may have been damaged since."""
-    if all((folder / name).is_file() for name in FILES):
-        return True
+def engine_of(manifest: dict[str, Any], contents: dict[str, bytes], native: bool) -> Engine:
+    """What runs a bundle's step: C that is built here from its graphs, or else ONNX Runtime."""
+    graphs = {part: contents[f"{part}.onnx"] for part in PARTS if f"{part}.onnx" in contents}
     try:
-        return set(json.loads((folder / MANIFEST).read_bytes())["sha256"]) >= set(FILES)
+        start, shape = (
+            load(contents["start.safetensors"]),
+            (manifest["beams"], manifest["reported"]),
+        )
+        if manifest["version"] == 1:
+            from ccjax.hardware.onnx_engines import Version1Engine
+
+            return Version1Engine(contents["step.onnx"], start, *shape)
+        sizes, has_c = sizes_of(*shape, start), manifest["native"]
+        if not {"decide", "propose"} <= graphs.keys():
+            raise ValueError("a part of its step is missing")
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"export did not write this bundle, so export it again: {error}") from None
+    if native and has_c:
+        return NativeEngine(Build(graphs, sizes), start)
+    from ccjax.hardware.onnx_engines import OnnxEngine
+
+    return OnnxEngine(graphs, start, *shape)
+
+
+def _exported(folder: Path) -> dict[str, str]:
+    """The files that export wrote here, with what checksums are left. It may be damaged."""
+    try:
+        sums = dict(json.loads((folder / MANIFEST).read_bytes())["sha256"])
     except OSError, ValueError, KeyError, TypeError:
-        return False
+        sums = {}
+    if sums.keys() >= {*DATA} or all((folder / name).is_file() for name in DATA):
+        return dict.fromkeys((MANIFEST, *DATA, *GRAPHS), "") | sums
+    return {}
 
 
 def check_destination(folder: Path) -> None:
-    """Refuse to replace anything but an empty folder or a bundle with nothing else in it."""
+    """Refuse to replace anything but an empty folder, or a bundle with no one's work in it."""
     if folder.is_file():
         raise InputError(f"out={folder}: it is a file, and a bundle is a folder")
-    ours = {MANIFEST, *FILES} if _was_exported(folder) else set()
-    if others := sorted({path.name for path in folder.glob("*")} - ours):
-        raise InputError(
-            f"out={folder}: it holds {others[0]}, which export did not write; choose another folder"
-        )
+    ours = _exported(folder)
+    for path in sorted([*folder.glob("*"), *folder.glob(f"{C_FOLDER}/*")]):
+        name = (inner := path.relative_to(folder)).as_posix()
+        if ours and ((name == C_FOLDER and path.is_dir()) or any(map(inner.full_match, BUILT))):
+            continue
+        edited = name in ours and path.parent != folder and _digest(path.read_bytes()) != ours[name]
+        if edited or name not in ours:
+            cause = "has been edited" if edited else "export did not write"
+            raise InputError(f"out={folder}: it holds {name}, which {cause}; choose another folder")
 
 
 @contextmanager

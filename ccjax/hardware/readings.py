@@ -14,7 +14,9 @@ MOST_SKEW = 20.0  # of the greatest reading over the median; positive dB never c
 
 def powers(answer: Any, count: int) -> np.ndarray:
     """A copy, since the host may use its buffer again before a late report is due."""
-    read = np.array(answer.filled(np.nan) if np.ma.isMA(answer) else answer, np.float32).ravel()
+    if type(answer) is not np.ndarray and np.ma.isMA(answer):
+        answer = answer.astype(float).filled(np.nan)
+    read = np.array(answer, np.float32).ravel()
     if len(read) != count:
         raise InputError(f"measure returned {len(read)} powers for {count} pairs")
     return read

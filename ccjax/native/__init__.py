@@ -1,1 +1,1 @@
-"""From a bundle's graphs to C, and from that to a library in this process. It needs no JAX."""
+"""An exported step as C: its source, from ONNX graphs, and the library that a driver runs."""

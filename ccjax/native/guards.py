@@ -22,12 +22,12 @@ from onnx.helper import (
 from onnx.numpy_helper import from_array, to_array
 
 from ccjax.base.errors import InputError
-from ccjax.hardware.bundle import OPSET
+from ccjax.native.protocol import OPSET
 
 INDEXED = "Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"
 OPERATORS = {
     *INDEXED, "Abs", "Acos", "Acosh", "Add", "And", "ArgMax", "ArgMin", "Asin", "Asinh", "Atan",
-    "Atanh", "BitShift", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Cast", "Ceil",
+    "Atanh", "BitCast", "BitShift", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Cast", "Ceil",
     "Clip", "Concat", "Cos", "Cosh", "CumSum", "Div", "Equal", "Erf", "Exp", "Expand", "Floor",
     "Gemm", "Greater", "GreaterOrEqual", "Identity", "IsInf", "IsNaN", "Less", "LessOrEqual", "Log",
     "MatMul", "Max", "Min", "Mod", "Mul", "Neg", "Not", "Or", "Pad", "Pow", "Reciprocal",
@@ -36,7 +36,7 @@ OPERATORS = {
     "Sigmoid", "Sign", "Sin", "Sinh", "Slice", "Softmax", "Softplus", "Split", "Sqrt", "Squeeze",
     "Sub", "Tan", "Tanh", "Tile", "TopK", "Transpose", "Unsqueeze", "Where", "Xor",
 }  # fmt: skip
-WORDS = {b"add", b"mul", b"min", b"max", b"none", b"constant", b"edge", b"LEFT", b"RIGHT"}
+WORDS = {b"add", b"mul", b"min", b"max", b"none", b"constant", b"edge", b"up", b"LEFT", b"RIGHT"}
 """The only text that an attribute may hold."""
 NUMBERS = AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT
 MOST_NODES = 20_000  # about twenty times the largest part of `adaptive`
@@ -45,18 +45,22 @@ MOST_STACK_BYTES = 6 * 2**20  # every value in a graph is on the stack, which us
 Types = dict[str, tuple[np.dtype, tuple[int, ...]]]
 
 
+class CannotBecomeC(InputError):
+    """The generator does not know something in a graph, or its C would not be safe."""
+
+
 def _attributes(node: Any) -> dict[str, Any]:
     if node.op_type not in OPERATORS or node.domain:
-        raise InputError(f"the step uses the operator {node.op_type!r}, which cannot become C")
+        raise CannotBecomeC(f"the step uses the operator {node.op_type!r}, which cannot become C")
     if not all(x.type in NUMBERS or x.s in WORDS for x in node.attribute):
-        raise InputError(f"the step uses a form of {node.op_type} that cannot become C")
+        raise CannotBecomeC(f"the step uses a form of {node.op_type} that cannot become C")
     return {x.name: get_attribute_value(x) for x in node.attribute}
 
 
 def _checked(nodes: list[Any], inputs: Any, outputs: Any, constants: list[Any]) -> Any:
     """A model whose shapes all follow from those of its inputs."""
     graph = make_graph(nodes, "step", inputs, outputs, constants)
-    model = make_model(graph, opset_imports=[make_opsetid("", OPSET)], ir_version=10)
+    model = make_model(graph, opset_imports=[make_opsetid("", OPSET)], ir_version=13)
     onnx.checker.check_model(model)
     return onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
 
@@ -73,10 +77,12 @@ def _nameless(graph: Any, prefix: str) -> Any:
         return make_tensor_value_info(new(value.name), tensor.elem_type, shape)
 
     if len(graph.node) > MOST_NODES:
-        raise InputError(f"the step has {len(graph.node):,} operators; the limit is {MOST_NODES:,}")
+        raise CannotBecomeC(
+            f"the step has {len(graph.node):,} operators; the limit is {MOST_NODES:,}"
+        )
     for x in graph.initializer:
         if x.data_location == TensorProto.EXTERNAL or x.data_type == TensorProto.STRING:
-            raise InputError("the step holds text, or names another file")
+            raise CannotBecomeC("the step holds text, or names another file")
     nodes = [
         make_node(x.op_type, map(new, x.input), map(new, x.output), **_attributes(x))  # type: ignore[arg-type]
         for x in graph.node
@@ -96,7 +102,7 @@ def types_of(graph: Any) -> Types:
             shape = tuple(dim.dim_value for dim in tensor.shape.dim)
             types[value.name] = tensor_dtype_to_np_dtype(tensor.elem_type), shape
     if any(name not in types for node in graph.node for name in node.output):
-        raise InputError("the step has an array whose size depends on its readings")
+        raise CannotBecomeC("the step has an array whose size depends on its readings")
     return types
 
 
@@ -146,6 +152,9 @@ class _Guarded:
             most = np.nextafter(kind.type(np.iinfo(result).max + 1), kind.type(0))
             self.types[number] = self.types[first]
             node.input[0] = self._between(number, np.iinfo(result).min, most)
+        elif operator == "Cast" and result.kind == "b" and kind.kind != "b":
+            node.op_type, node.input[0] = "Not", self._add("Equal", first, first, 0)
+            del node.attribute[:]
         elif operator in ("Div", "Mod") and kind.kind in "iu":
             by = node.input[1]
             if by not in self.known or (to_array(self.known[by]) <= 0).any():
@@ -153,15 +162,17 @@ class _Guarded:
                 node.input[1] = self._add("Where", by, self._add("Equal", by, by, 0), 1, by)
 
 
-def guarded(content: bytes, prefix: str) -> Any:
-    """The model in a file's content, with its operands in range. Names begin with `prefix`."""
-    graph = _nameless(onnx.load_model_from_string(content).graph, prefix).graph
+def guarded(graph: Any, prefix: str) -> Any:
+    """A model of the graph, with its operands in range. Names begin with `prefix`."""
+    graph = _nameless(graph, prefix).graph
     safe = _Guarded(graph, types_of(graph))
     model = _checked(safe.nodes, graph.input, graph.output, safe.constants)
     types = types_of(model.graph)
     inner = [types[value.name] for value in model.graph.value_info]
-    if (size := sum(kind.itemsize * np.prod(shape, dtype=float) for kind, shape in inner)) > MOST_STACK_BYTES:
-        raise InputError(
+    if (
+        size := sum(kind.itemsize * np.prod(shape, dtype=float) for kind, shape in inner)
+    ) > MOST_STACK_BYTES:
+        raise CannotBecomeC(
             f"the step works on {size / 2**20:.0f} MB at a time; the limit is "
             f"{MOST_STACK_BYTES // 2**20} MB"
         )

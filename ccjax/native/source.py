@@ -10,12 +10,16 @@ from emx_onnx_cgen.errors import CompilerError
 from google.protobuf.message import DecodeError
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ccjax.base.errors import InputError
-from ccjax.hardware.bundle import PARTS
-from ccjax.native.guards import guarded, types_of
+from ccjax.native import protocol
+from ccjax.native.arena import in_one_arena
+from ccjax.native.guards import CannotBecomeC, guarded, types_of
+from ccjax.native.protocol import BUFFERS, FLOATS, NEW, Sizes, place_of
 from ccjax.settings import PLAUSIBLE_DB
+from ccjax.trackers.reasons import Reason
 
 C_TYPES = {np.dtype("f4"): "float", np.dtype("i4"): "int32_t"}
+OPENING = '#define model ccjax_{0}\n#define model_load ccjax_load_{0}\n#include "parts.h"\n\n'
+"""It renames the generator's two functions, so that one generator serves every part."""
 TEMPLATES = Environment(
     loader=PackageLoader("ccjax.native"),
     undefined=StrictUndefined,
@@ -32,79 +36,62 @@ MALFORMED = (
 )
 
 
-class Argument(NamedTuple):
+class _Argument(NamedTuple):
     type: str
     shape: tuple[int, ...]
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-
-Signature = tuple[list[Argument], list[Argument]]
+    buffer: str = ""  # or none, for a shift
+    offset: int = 0
+    shift: int | None = None  # the number of another output
 
 
-def _signature(graph: Any) -> Signature:
-    types = types_of(graph)
-    inputs, outputs = (
-        [Argument(C_TYPES[types[x.name][0]], types[x.name][1]) for x in values]
-        for values in (graph.input, graph.output)
-    )
-    return inputs, outputs
+def _arguments(names: list[str], values: Any, graph: Any, sizes: Sizes) -> list[_Argument]:
+    """Each must fit into its buffer. Where there is a shift, the C checks that again."""
+    types, arguments = types_of(graph), []
+    for name, value in zip(names, values, strict=True):
+        (kind, shape), place = types[value.name], place_of(name)
+        if place is None:
+            fits, argument = (kind, shape) == ("i4", (1,)), _Argument("int32_t", shape)
+        else:
+            buffer, offset, shift = place
+            fits = (kind == "f4") == (buffer in FLOATS)
+            fits &= 0 < prod(shape) <= sizes.buffers[buffer] - offset
+            number = names.index(NEW + shift) if shift else None
+            argument = _Argument(C_TYPES[kind], shape, buffer, offset, number)
+        if not fits:
+            raise ValueError("an array does not fit its buffer")
+        arguments.append(argument)
+    return arguments
 
 
-def _sizes(signatures: dict[str, Signature]) -> dict[str, Any]:
-    """The sizes in the graphs. They must agree, as one set of buffers serves them all."""
-
-    plain = {
-        part: tuple([(x.type, x.size) for x in side] for side in signature)
-        for part, signature in signatures.items()
-    }
-    (first, second, *site), proposed = signatures["propose"]
-    floats, ints = C_TYPES.values()
-    link, flags, arrays = [(floats, first.size), (ints, second.size)], (ints, 3), plain["propose"][0][2:]
-    width, named = (x.size // 2 for x in proposed[3:5])
-    written = [x.shape[0] for x in signatures["end_slot"][1][2:]]
-    writes = (ints, 2 * written[0]), (floats, written[1]), (ints, 2 * written[2]), (ints, written[3])
-    pairs = ints, 2 * width
-    expected = {
-        "decide": ([*link, pairs, (floats, width), (ints, 1), *arrays], [*link, flags]),
-        "plan_sweep": ([*link, *arrays], link),
-        "end_slot": ([*link, flags, *arrays], [*link, *writes]),
-        "propose": ([*link, *arrays], [*link, flags, pairs, (ints, 2 * named), (floats, 1)]),
-    }
-    if plain != expected or not all(size for _, size in (*link, *arrays, *writes)):
-        raise ValueError("its parts do not fit one another")
-    ends, places = {"float": 0, "int32_t": 0}, []
-    for array in site:
-        places.append((array.type, ends[array.type]))
-        ends[array.type] += array.size
-    return {
-        "link": [first.size, second.size],
-        "site": [max(end, 1) for end in ends.values()],
-        "places": places,
-        "width": width,
-        "named": named,
-        "written": written,
-    }
-
-
-def step_sources(graphs: dict[str, bytes], beams: list[int], reported: int) -> dict[str, str]:
-    """The text of each file. Only numbers reach it from the arguments."""
-    sources, signatures = {}, {}
+def step_sources(graphs: dict[str, bytes], sizes: Sizes) -> dict[str, str]:
+    """The text of each file, from the graph of each part. Only numbers reach it from those."""
+    options = CompilerOptions(large_temp_threshold_bytes=0, large_weight_threshold=0)
+    generator, sources, parts = Compiler(options), {}, {}
     try:
-        for part in PARTS:
-            model = guarded(graphs[f"{part}.onnx"], part)
-            options = CompilerOptions(
-                model_name=f"ccjax_{part}", large_temp_threshold_bytes=0, large_weight_threshold=0
-            )
-            sources[f"{part}.c"] = Compiler(options).compile(model)
-            signatures[part] = _signature(model.graph)
-        given = _sizes(signatures) | {"signatures": signatures, "beams": [*map(int, beams)]}
-    except InputError:
+        for part in (part for part in protocol.PARTS if part in graphs):
+            given = onnx.load_model_from_string(graphs[part]).graph
+            model = guarded(given, part)
+            parts[part] = inputs, _ = [
+                _arguments([x.name for x in named], values, model.graph, sizes)
+                for named, values in (
+                    (given.input, model.graph.input),
+                    (given.output, model.graph.output),
+                )
+            ]
+            if not all(x.buffer for x in inputs):
+                raise ValueError("an input has no place")
+            sources[f"{part}.c"] = OPENING.format(part) + in_one_arena(generator.compile(model))[0]
+    except CannotBecomeC:
         raise
     except MALFORMED as error:
-        raise InputError(f"the step cannot become C: {str(error).splitlines()[0][:200]}") from None
-    given |= {"reported": min(int(reported), given["width"]), "plausible_db": PLAUSIBLE_DB}
-    joining = {name: TEMPLATES.get_template(f"{name}.j2") for name in ("step.h", "step.c")}
-    return sources | {name: template.render(given) for name, template in joining.items()}
+        raise CannotBecomeC(
+            f"the step cannot become C: {str(error).splitlines()[0][:200]}"
+        ) from None
+    types = {name: "float" if name in FLOATS else "int32_t" for name in BUFFERS}
+    shared = {"parts": parts, "types": types, "protocol": protocol, "reasons": list(Reason)}
+    return sources | {
+        name: TEMPLATES.get_template(f"{name}.j2").render(
+            shared, sizes=sizes, plausible_db=PLAUSIBLE_DB
+        )
+        for name in ("parts.h", "step.h", "step.c")
+    }

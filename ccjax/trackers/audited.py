@@ -19,6 +19,7 @@ from ccjax.survey.sweeps import REPORTED
 from ccjax.table.tally import scattered
 from ccjax.trackers import audit
 from ccjax.trackers.contract import Knobs, Link, Tracker, Verdict
+from ccjax.trackers.reasons import Reason
 
 CLEAN_SLOTS = 1000.0  # that validation counts as, against the link's being lost with no sign
 MOST_CREDIT = 0.5  # of ln θ, so that a good spell does not excuse a long bad one
@@ -141,6 +142,10 @@ class Audited(Tracker):
         size = max(len(own), len(named))
         named, own = (jnp.pad(x, (0, size - len(x)), constant_values=-1) for x in (named, own))
         return jnp.where(memory.size > 0, named, own)
+
+    def sweep_reason(self, knobs: Knobs, link: Link, memory: Memory) -> Int[Array, ""]:
+        own = self.tuned.sweep_reason(knobs, link, memory.own)
+        return jnp.where((memory.size > 0) & (link.pause == 0), Reason.AUDIT, own)
 
     def _miss_logit(self, knobs: Knobs, own: Any) -> Float[Array, ""]:
         """A tracker's own odds are about its readings, and so leave out what being late costs."""

@@ -12,6 +12,7 @@ from ccjax.environment import UNHEARD_DB as UNHEARD_DB
 from ccjax.environment import Readings
 from ccjax.radio.beams import Grid
 from ccjax.survey.sweeps import REPORTED, Sweeps
+from ccjax.trackers.reasons import Reason
 from ccjax.trackers.search import Search, fit_search, outage_limit
 
 NEVER = 1e6
@@ -143,8 +144,14 @@ class Tracker(struct.PyTreeNode):
             return jnp.zeros(0, jnp.int32)
         return self.search.sweep(knobs["sweep_size"], sweeps)
 
+    def sweep_reason(self, knobs: Knobs, link: Link, memory: Any) -> Int[Array, ""]:
+        """The `Reason` to show for a sweep that it has asked for. It changes no decision."""
+        periodic = link.age >= knobs.get("period", NEVER)
+        usual = jnp.where(periodic, Reason.PERIODIC, Reason.LOSS)
+        return jnp.where(link.pause > 0, Reason.OUTAGE, usual)
+
     def learn(self, link: Link, memory: Any, seen: Readings) -> Any:
-        """The site state after a round. It is given what `observe` is given."""
+        """The site state after a sweep, which ends its slot. It is called before `observe`."""
         return self.site
 
     def end_slot(

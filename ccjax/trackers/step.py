@@ -14,6 +14,7 @@ from ccjax.base.indexing import get
 from ccjax.base.trees import choose
 from ccjax.environment import UNHEARD_DB, Probes, Readings
 from ccjax.trackers.contract import NEVER, WAKE_DB, Knobs, Ladders, Link, Tracker, Verdict
+from ccjax.trackers.reasons import Reason
 from ccjax.trackers.search import RATES
 
 BACK_OFF: Ladders = {"patience": (64, 32, 16, 8, 4, 2, 1, 0)}
@@ -172,6 +173,15 @@ def propose(
     )
 
 
+def sweep_reason(tracker: Tracker, knobs: Knobs, state: State) -> Int[Array, ""]:
+    """The `Reason` for the sweep that comes next, if one does."""
+    (tracker, knobs), link = _at_site(tracker, knobs, state), state.link
+    own = tracker.sweep_reason(knobs, link, state.memory)
+    return jnp.where(
+        state.held > 0, Reason.FAILURES, jnp.where(link.last_pair < 0, Reason.ACQUIRING, own)
+    ).astype(jnp.int32)
+
+
 def strongest(tracker: Tracker, seen: Readings) -> tuple[Int[Array, ""], Float[Array, ""]]:
     """The strongest pair that can be served, which a wide one cannot, and its reading."""
     power_db = seen.power_db
@@ -278,11 +288,19 @@ def _served(knobs: Knobs, state: State, hold: Bool[Array, ""]) -> State:
     )
 
 
+def learn(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> State:
+    """The part of `observe` that is needed after a sweep. It changes the site alone."""
+    if state.site is None:
+        return state
+    tracker, knobs = _at_site(tracker, knobs, state)
+    site = tracker.learn(hear(tracker, knobs, state, seen).link, state.memory, seen)
+    return state._replace(site=choose(seen.swept, site, state.site))
+
+
 def decide(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tuple[State, Info]:
     """The part of `observe` that every round needs."""
     tracker, knobs = _at_site(tracker, knobs, state)
     state = hear(tracker, knobs, state, seen)
-    site = None if state.site is None else tracker.learn(state.link, state.memory, seen)
     memory, verdict = tracker.observe(knobs, state.link, state.memory, seen)
     transition = _transition(knobs, state, verdict, seen)
     over = transition >= Transition.SERVE
@@ -292,7 +310,7 @@ def decide(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tupl
     # A sweep whose report is still on its way is not repeated, unless the tracker insists.
     sweep = (granted | searching | (over & acquiring)) & (state.link.awaited == 0)
     full = over & verdict.sweep_next
-    state = state._replace(memory=memory, site=site, sweep=sweep | full, full=full)
+    state = state._replace(memory=memory, sweep=sweep | full, full=full)
     return state, Info(transition=transition, over=over)
 
 
@@ -314,5 +332,5 @@ def end_slot(tracker: Tracker, knobs: Knobs, state: State, decided: Info) -> Sta
 
 def observe(tracker: Tracker, knobs: Knobs, state: State, seen: Readings) -> tuple[State, Info]:
     """Take in a round's readings, and decide what follows. The step in C skips idle parts."""
-    state, decided = decide(tracker, knobs, state, seen)
+    state, decided = decide(tracker, knobs, learn(tracker, knobs, state, seen), seen)
     return end_slot(tracker, knobs, plan_sweep(tracker, knobs, state), decided), decided

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ccjax.base.indexing import add, get
+from ccjax.base.indexing import add, get, put
 from ccjax.chart.layers import squash
 from ccjax.table import entries
 from ccjax.trackers.adaptive.layout import WINDOW, Layout
@@ -122,7 +122,9 @@ def candidates(
     gain_db = (own + BESIDE_WEIGHT * beside) * found.values[Field.GAIN_DB]
     by_entry = [own * counts, beside * counts, jnp.stack([weight, gain_db])]
     sums = jnp.concatenate([*by_entry, weight * found.points[2:] / LEARNT_SCALE])
-    sums @= (found.labels[:, None] == pair).astype(float)
+    number = np.arange(len(pair), dtype="i4")
+    rank = put(jnp.full(layout.places + 1, len(pair), jnp.int32), pair + 1, number)
+    sums = add(jnp.zeros((len(pair) + 1, len(sums))), get(rank, found.labels + 1), sums.T)[:-1].T
     counts, total, gain_db, centre = sums[:8], sums[8], sums[9], sums[10:]
     pooled = counts[:4] + BESIDE_WEIGHT * counts[4:]
     listed, wins = total / (total + 0.5), get(site.tally.weights, pair.clip(0))

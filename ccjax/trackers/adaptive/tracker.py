@@ -36,6 +36,7 @@ from ccjax.trackers.adaptive.memory import (
 from ccjax.trackers.adaptive.network import Candidates, Judgement, Network
 from ccjax.trackers.adaptive.sweeps import audited, ranked_pairs, recovery_size
 from ccjax.trackers.contract import Knobs, Ladders, Link, Tracker, Verdict
+from ccjax.trackers.reasons import Reason
 
 KNOBS = {
     "first_round_factor": 25.0,
@@ -132,6 +133,10 @@ class Adaptive(Tracker):
         self, knobs: Knobs, link: Link, memory: Memory, sweeps: Int[Array, ""]
     ) -> Int[Array, " named"]:
         return memory.named
+
+    def sweep_reason(self, knobs: Knobs, link: Link, memory: Memory) -> Int[Array, ""]:
+        usual = jnp.where(memory.auditing, Reason.AUDIT, Reason.LOSS)
+        return jnp.where(memory.judgement.outage >= 0, Reason.OUTAGE, usual)
 
     def heard(
         self, knobs: Knobs, link: Link, memory: Memory, seen: Readings
