@@ -31,8 +31,9 @@ def _flat(points: Any) -> np.ndarray:
 
 
 def map_and_charts(outcome: Outcome) -> Figure | None:
-    """Fig. 4: the positions beside each chart, in matching colours."""
-    charted = [(n, r) for n, r in outcome.results.items() if r.charts][:2]
+    """Fig. 4: the positions beside the job's chart and the paper's, in matching colours."""
+    names = dict.fromkeys((outcome.job.tracker, "paper", *outcome.results))
+    charted = [(n, r) for n in names if (r := outcome.results.get(n)) and r.charts][:2]
     if not charted:
         return None
     row, position = charted[0][1].row, outcome.test.sweeps.position_m
@@ -168,7 +169,7 @@ def training_curves(histories: dict[str, History]) -> Figure | None:
             if term != "step" and max(values) > 0:
                 ax.semilogy(history["step"], values, line, label=term)
         ax.set(title=name, xlabel="Step")
-        ax.legend(frameon=False, fontsize=8)
+        ax.legend(loc="upper right", framealpha=0.9, edgecolor="none", fontsize=8)
     axes[0].set_ylabel("Loss")
     return figure
 
