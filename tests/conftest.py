@@ -132,3 +132,9 @@ def sweep_site():
         return training_sweeps(survey, splits, job.condition, job.seed), *episodes
 
     return make
+
+
+@pytest.fixture
+def unoptimised(monkeypatch):
+    """Steps compile in a third of the time. The bundles that tests share have the usual flags."""
+    monkeypatch.setenv("CFLAGS", "-O0")

@@ -12,6 +12,7 @@ import onnxruntime
 from jax.extend.core import jaxpr_as_fun
 from onnx.numpy_helper import from_array, to_array
 
+from ccjax.base.errors import InputError
 from ccjax.deploy.flat_step import FlatStep, Part
 from ccjax.deploy.lowering import SHALLOW, lowered
 from ccjax.native.protocol import NEW, OPSET
@@ -26,6 +27,15 @@ def _folded(model: Any) -> Any:
         options.optimized_model_filepath = path = str(Path(folder, "part.onnx"))
         onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         return onnx.load(path)
+
+
+def _copy_constant_outputs(graph: Any) -> None:
+    """The generator wants each output to come from a node."""
+    outputs = {value.name for value in graph.output}
+    for constant in graph.initializer:
+        if (name := constant.name) in outputs:
+            constant.name = f"{name} as a constant"
+            graph.node.insert(0, onnx.helper.make_node("Identity", [constant.name], [name]))
 
 
 def _read_in_place(graph: Any) -> None:
@@ -72,14 +82,18 @@ def _graph(part: Part) -> bytes | None:
     # jax2onnx swaps jax.numpy for stricter stand-ins while it traces, so it is given the traced
     # program instead of the Python that made it.
     traced = jaxpr_as_fun(jax.make_jaxpr(partial(lowered, program))(*shapes))
-    model: Any = jax2onnx.to_onnx(
-        traced, shapes, opset=OPSET, input_names=[*part.inputs], prng_mode="threefry"
-    )
+    try:
+        model: Any = jax2onnx.to_onnx(
+            traced, shapes, opset=OPSET, input_names=[*part.inputs], prng_mode="threefry"
+        )
+    except NotImplementedError as error:
+        raise InputError(f"the tracker's step cannot become ONNX: {error}") from error
     # An output may be an input, a constant or another output, so each gets a node of its own.
     for value, name in zip(model.graph.output, names, strict=True):
         model.graph.node.append(onnx.helper.make_node("Identity", [value.name], [NEW + name]))
         value.name = NEW + name
     graph = (model := _folded(model)).graph
+    _copy_constant_outputs(graph)
     _read_in_place(graph)
     _sum_along_rows(graph)
     return bytes(model.SerializeToString())

@@ -1,6 +1,7 @@
 """Rewriting a traced function into the forms that the generator knows, and that become fast C."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -10,10 +11,11 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, Literal
 from jaxtyping import Array
 
-from ccjax.base.indexing import get
+from ccjax.base.indexing import get, put
 
 LANES = 8  # floats in a vector register; a sum of a multiple of this has no slow remainder
 SHALLOW = 16  # a compiler unrolls a sum of this many products, and vectorises across the sums
+COUNTED = 128, 384  # lengths at which comparing all pairs of a list is quicker than sorting it
 
 
 def _dot_general(left: Array, right: Array, dimension_numbers: Any, **_: Any) -> list[Array]:
@@ -22,7 +24,8 @@ def _dot_general(left: Array, right: Array, dimension_numbers: Any, **_: Any) ->
     for x, summed, batch in zip((left, right), *dimension_numbers, strict=True):
         own = [axis for axis in range(x.ndim) if axis not in (*summed, *batch)]
         lead, depth = [x.shape[axis] for axis in batch], prod(x.shape[axis] for axis in summed)
-        side = x.astype(kind).transpose(*batch, *own, *summed).reshape(*lead, -1, depth)
+        side = x.astype(kind).transpose(*batch, *own, *summed)
+        side = side.reshape(*lead, prod(x.shape[axis] for axis in own), depth)
         if depth > SHALLOW and depth % LANES:
             side = jnp.concatenate([side, np.zeros((*side.shape[:-1], -depth % LANES), kind)], -1)
         sides.append(side)
@@ -57,8 +60,8 @@ def _reduce_and(x: Array, axes: tuple[int, ...], **_: Any) -> list[Array]:
 
 def _reduce_max(x: Array, axes: tuple[int, ...], **_: Any) -> list[Array]:
     """Of a long row of floats, lane by lane, since a compiler may not reorder the comparisons."""
-    if x.ndim == 1 and len(x) > 16 * LANES and len(x) % LANES == 0:
-        x = x.reshape(-1, LANES).max(axis=0)
+    if x.ndim == 1 and len(x) > 16 * LANES and x.dtype == np.float32:
+        x = jnp.concatenate([x, x[: -len(x) % LANES]]).reshape(-1, LANES).max(axis=0)
     return [x.max(axes)]
 
 
@@ -69,14 +72,77 @@ def _argmax(x: Array, axes: tuple[int], index_dtype: Any) -> list[Array]:
     return [jnp.where(x, np.arange(len(x), dtype=index_dtype), len(x)).min() % len(x)]
 
 
-def _cond(index: Array, *operands: Array, branches: Any, **_: Any) -> list[Array]:
-    """The generator has no branches, so all are taken."""
+def _top_k(x: Array, k: int, **params: Any) -> list[Array]:
+    """Of a long list, most of which is wanted, by counting. The generator sorts by insertion."""
+    if x.ndim > 1 or not COUNTED[0] <= k <= len(x) <= COUNTED[1]:
+        return list(jax.lax.top_k(x, k, **params))
+    place = np.arange(len(x), dtype="i4")
+    key = _reduce_sum((x > x[:, None]).astype(np.int32), (1,))[0] * len(x) + place
+    rank = _reduce_sum((key < key[:, None]).astype(np.int32), (1,))[0]
+    index = put(jnp.zeros(len(x), np.int32), rank, place)[:k]
+    return [get(x, index), index]
+
+
+def _scatter(
+    scatter: Any, x: Array, index: Array, values: Array, dimension_numbers: Any, mode: Any, **_: Any
+) -> list[Array]:
+    """A value that would be dropped goes into a spare row, so that every size stays fixed."""
+    axes, shape = dimension_numbers.scatter_dims_to_operand_dims, x.shape
+    dropping = mode == jax.lax.GatherScatterMode.FILL_OR_DROP
+    if dropping and {*axes} <= {*dimension_numbers.inserted_window_dims}:
+        sizes = np.array([shape[axis] for axis in axes], index.dtype)
+        index = jnp.where((index >= 0) & (index < sizes), index, sizes)
+        x = jnp.pad(x, [(0, int(axis in axes)) for axis in range(x.ndim)])
+    x = scatter(x, index, values, dimension_numbers, mode="promise_in_bounds" if dropping else mode)
+    return [x[*map(slice, shape)]]
+
+
+def _cond(
+    index: Array, *operands: Array, branches: Any, branches_platforms: Any = None
+) -> list[Array]:
+    """The generator has no branches, so all are taken. Of those for platforms, the CPU's is."""
+    for branch, platforms in zip(branches, branches_platforms or (), strict=False):
+        if platforms is None or "cpu" in platforms:
+            return lowered(branch, *operands)
     results = zip(*(lowered(branch, *operands) for branch in branches), strict=True)
     return [jax.lax.select_n(index, *each) for each in results]
 
 
-def _call(*operands: Array, jaxpr: Any = None, call_jaxpr: Any = None, **_: Any) -> list[Array]:
+def _scan(
+    *operands: Array, jaxpr: Any, length: int, reverse: bool, ft_in: Any, **_: Any
+) -> list[Array]:
+    """The generator has no loops, so each turn is written out."""
+    constants, carry, rows = (list(part) for part in ft_in.update(operands).unpack())
+    results, order = [], slice(None, None, -1 if reverse else 1)
+    for turn in range(length)[order]:
+        outputs = lowered(jaxpr, *constants, *carry, *(x[turn] for x in rows))
+        carry = outputs[: len(carry)]
+        results.append(outputs[len(carry) :])
+    return [*carry, *map(jnp.stack, zip(*results[order], strict=True))]
+
+
+def _solved(matrix: Array, values: Array) -> Array:
+    """Gauss–Jordan elimination with partial pivoting, since ONNX has no linear solver."""
+    size, row = len(matrix), np.arange(len(matrix), dtype="i4")
+    rows = jnp.concatenate([matrix, values.reshape(size, -1)], axis=1)
+    for column in row:
+        best = jnp.where(row >= column, jnp.abs(rows[:, column]), -1).argmax()
+        rows = get(rows, jnp.where(row == column, best, jnp.where(row == best, column, row)))
+        pivot = rows[column] / rows[column, column]
+        rows = jnp.where(row[:, None] == column, pivot, rows - rows[:, column, None] * pivot)
+    return rows[:, size:].reshape(values.shape)
+
+
+def _call(
+    *operands: Array, name: str = "", jaxpr: Any = None, call_jaxpr: Any = None, **_: Any
+) -> list[Array]:
+    if name == "solve" and len(operands) == 2 and operands[0].ndim == 2 >= operands[1].ndim:
+        return _traced(_solved, *operands)
     return lowered(jaxpr or call_jaxpr, *operands)
+
+
+def _traced(function: Callable[..., Any], *operands: Any) -> list[Array]:
+    return lowered(jax.make_jaxpr(function)(*operands), *operands)
 
 
 _RULES: dict[str, Callable[..., list[Array]]] = {
@@ -87,8 +153,20 @@ _RULES: dict[str, Callable[..., list[Array]]] = {
     "reduce_and": _reduce_and,
     "reduce_max": _reduce_max,
     "argmax": _argmax,
+    "top_k": _top_k,
+    "scatter": partial(_scatter, jax.lax.scatter),
+    "scatter-add": partial(_scatter, jax.lax.scatter_add),
+    "scatter-sub": partial(_scatter, jax.lax.scatter_sub),
+    "scatter-mul": partial(_scatter, jax.lax.scatter_mul),
+    "scatter-min": partial(_scatter, jax.lax.scatter_min),
+    "scatter-max": partial(_scatter, jax.lax.scatter_max),
+    "platform_index": lambda platforms: [jnp.int32(0)],
     "cond": _cond,
+    "scan": _scan,
+    "le_to": lambda left, right: [left <= right],
+    "lt_to": lambda left, right: [left < right],
     "jit": _call,
+    "custom_vjp_call": _call,
     "custom_jvp_call": _call,
 }
 
@@ -103,10 +181,16 @@ def lowered(closed: ClosedJaxpr, *inputs: Any) -> list[Array]:
 
     for equation in program.eqns:
         operands, primitive = map(read, equation.invars), equation.primitive
-        if rule := _RULES.get(primitive.name):
-            results = rule(*map(jnp.asarray, operands), **equation.params)
+        kinds: list[Any] = [x.aval for x in equation.outvars]
+        params = equation.params
+        if all(x.size == 0 for x in kinds):
+            results: Any = [np.zeros(x.shape, x.dtype) for x in kinds]
+        elif rule := _RULES.get(primitive.name):
+            results = rule(*map(jnp.asarray, operands), **params)
+        elif primitive.is_high(*(x.aval for x in equation.invars), **params):
+            results = _traced(partial(primitive.to_lojax, **params), *operands)
         else:
-            results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
+            results = primitive.bind(*operands, **primitive.get_bind_params(params))
             results = results if primitive.multiple_results else [results]
         values.update(zip(equation.outvars, results, strict=True))
     return [*map(read, program.outvars)]

@@ -126,7 +126,7 @@ def _from_version_1(outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 class Version1Engine(_OnOnnx):
-    """An `Engine` for the one graph of version 1, which returns its whole state after each round."""
+    """An `Engine` for the one graph of version 1, which returns its whole state each round."""
 
     def __init__(self, graph: bytes, start: dict[str, np.ndarray], *shared: Any) -> None:
         super().__init__(_from_version_1(start), *shared)

@@ -27,20 +27,19 @@ from ccjax.native.protocol import OPSET
 INDEXED = "Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"
 OPERATORS = {
     *INDEXED, "Abs", "Acos", "Acosh", "Add", "And", "ArgMax", "ArgMin", "Asin", "Asinh", "Atan",
-    "Atanh", "BitCast", "BitShift", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Cast", "Ceil",
-    "Clip", "Concat", "Cos", "Cosh", "CumSum", "Div", "Equal", "Erf", "Exp", "Expand", "Floor",
-    "Gemm", "Greater", "GreaterOrEqual", "Identity", "IsInf", "IsNaN", "Less", "LessOrEqual", "Log",
-    "MatMul", "Max", "Min", "Mod", "Mul", "Neg", "Not", "Or", "Pad", "Pow", "Reciprocal",
-    "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
-    "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Relu", "Reshape", "Round",
-    "Sigmoid", "Sign", "Sin", "Sinh", "Slice", "Softmax", "Softplus", "Split", "Sqrt", "Squeeze",
-    "Sub", "Tan", "Tanh", "Tile", "TopK", "Transpose", "Unsqueeze", "Where", "Xor",
+    "Atanh", "BitCast", "BitShift", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Cast",
+    "Ceil", "Clip", "Concat", "Cos", "Cosh", "CumSum", "Div", "Equal", "Erf", "Exp", "Expand",
+    "Floor", "Gemm", "Greater", "GreaterOrEqual", "Identity", "IsInf", "IsNaN", "Less",
+    "LessOrEqual", "Log", "MatMul", "Max", "Min", "Mod", "Mul", "Neg", "Not", "Or", "Pad", "Pow",
+    "Reciprocal", "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax",
+    "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Relu", "Reshape",
+    "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Slice", "Softmax", "Softplus", "Split", "Sqrt",
+    "Squeeze", "Sub", "Tan", "Tanh", "Tile", "TopK", "Transpose", "Unsqueeze", "Where", "Xor",
 }  # fmt: skip
 WORDS = {b"add", b"mul", b"min", b"max", b"none", b"constant", b"edge", b"up", b"LEFT", b"RIGHT"}
 """The only text that an attribute may hold."""
 NUMBERS = AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT
 MOST_NODES = 20_000  # about twenty times the largest part of `adaptive`
-MOST_STACK_BYTES = 6 * 2**20  # every value in a graph is on the stack, which usually has 8 MB
 
 Types = dict[str, tuple[np.dtype, tuple[int, ...]]]
 
@@ -166,14 +165,4 @@ def guarded(graph: Any, prefix: str) -> Any:
     """A model of the graph, with its operands in range. Names begin with `prefix`."""
     graph = _nameless(graph, prefix).graph
     safe = _Guarded(graph, types_of(graph))
-    model = _checked(safe.nodes, graph.input, graph.output, safe.constants)
-    types = types_of(model.graph)
-    inner = [types[value.name] for value in model.graph.value_info]
-    if (
-        size := sum(kind.itemsize * np.prod(shape, dtype=float) for kind, shape in inner)
-    ) > MOST_STACK_BYTES:
-        raise CannotBecomeC(
-            f"the step works on {size / 2**20:.0f} MB at a time; the limit is "
-            f"{MOST_STACK_BYTES // 2**20} MB"
-        )
-    return model
+    return _checked(safe.nodes, graph.input, graph.output, safe.constants)

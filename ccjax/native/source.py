@@ -26,6 +26,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     keep_trailing_newline=True,
 )
+MOST_STACK_BYTES = 2**22  # half of the usual 8 MB
 MALFORMED = (
     CompilerError,
     DecodeError,
@@ -63,35 +64,44 @@ def _arguments(names: list[str], values: Any, graph: Any, sizes: Sizes) -> list[
     return arguments
 
 
+def _part(
+    name: str, content: bytes, sizes: Sizes, generator: Compiler
+) -> tuple[str, tuple[list[_Argument], list[_Argument]]]:
+    """A part's C, and its inputs and outputs."""
+    given = onnx.load_model_from_string(content).graph
+    graph = (model := guarded(given, name)).graph
+    inputs = _arguments([x.name for x in given.input], graph.input, graph, sizes)
+    outputs = _arguments([x.name for x in given.output], graph.output, graph, sizes)
+    if not all(x.buffer for x in inputs) or any(len(x.shape) != 1 for x in outputs):
+        raise ValueError("an input has no place, or an output is not flat")
+    source, stack_bytes = in_one_arena(generator.compile(model))
+    if (stack_bytes := stack_bytes + 4 * sum(x.shape[0] for x in outputs)) > MOST_STACK_BYTES:
+        raise CannotBecomeC(
+            f"the step works on {stack_bytes / 2**20:.0f} MB at a time, and C's limit is "
+            f"{MOST_STACK_BYTES // 2**20} MB"
+        )
+    return OPENING.format(name) + source, (inputs, outputs)
+
+
 def step_sources(graphs: dict[str, bytes], sizes: Sizes) -> dict[str, str]:
     """The text of each file, from the graph of each part. Only numbers reach it from those."""
-    options = CompilerOptions(large_temp_threshold_bytes=0, large_weight_threshold=0)
-    generator, sources, parts = Compiler(options), {}, {}
+    generator = Compiler(CompilerOptions(large_temp_threshold_bytes=0, large_weight_threshold=0))
+    sources, parts = {}, {}
     try:
-        for part in (part for part in protocol.PARTS if part in graphs):
-            given = onnx.load_model_from_string(graphs[part]).graph
-            model = guarded(given, part)
-            parts[part] = inputs, _ = [
-                _arguments([x.name for x in named], values, model.graph, sizes)
-                for named, values in (
-                    (given.input, model.graph.input),
-                    (given.output, model.graph.output),
-                )
-            ]
-            if not all(x.buffer for x in inputs):
-                raise ValueError("an input has no place")
-            sources[f"{part}.c"] = OPENING.format(part) + in_one_arena(generator.compile(model))[0]
+        for name in (name for name in protocol.PARTS if name in graphs):
+            sources[f"{name}.c"], parts[name] = _part(name, graphs[name], sizes, generator)
     except CannotBecomeC:
         raise
     except MALFORMED as error:
-        raise CannotBecomeC(
-            f"the step cannot become C: {str(error).splitlines()[0][:200]}"
-        ) from None
-    types = {name: "float" if name in FLOATS else "int32_t" for name in BUFFERS}
-    shared = {"parts": parts, "types": types, "protocol": protocol, "reasons": list(Reason)}
-    return sources | {
-        name: TEMPLATES.get_template(f"{name}.j2").render(
-            shared, sizes=sizes, plausible_db=PLAUSIBLE_DB
-        )
-        for name in ("parts.h", "step.h", "step.c")
+        cause = str(error).partition("\n")[0][:200]
+        raise CannotBecomeC(f"the step cannot become C: {cause}") from None
+    given = {
+        "parts": parts,
+        "sizes": sizes,
+        "types": {name: "float" if name in FLOATS else "int32_t" for name in BUFFERS},
+        "protocol": protocol,
+        "reasons": list(Reason),
+        "plausible_db": PLAUSIBLE_DB,
     }
+    joining = "parts.h", "step.h", "step.c"
+    return sources | {name: TEMPLATES.get_template(f"{name}.j2").render(given) for name in joining}

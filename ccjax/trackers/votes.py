@@ -34,7 +34,9 @@ def likeliest(
     chance: Float[Array, " pair"], threshold: Num[ArrayLike, ""], width: int, at_least: Any = 0
 ) -> Int[Array, " probe"]:
     """Indices whose chance reaches `threshold`, likeliest first and padded with -1."""
-    top, index = jax.lax.top_k(chance, min(width, len(chance)))
+    # Most chances are far too small. As zeros they need no sorting, which the step in C feels.
+    least = jnp.minimum(threshold, chance.max()) * (jnp.asarray(at_least) <= 1)
+    top, index = jax.lax.top_k(jnp.where(chance >= least, chance, 0), min(width, len(chance)))
     wanted = (top >= threshold) | (jnp.arange(len(top)) < at_least)
     return jnp.where(wanted & (top > 0), index, -1)
 
