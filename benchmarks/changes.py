@@ -65,22 +65,31 @@ def served_after(first: Episodes, then: Episodes) -> tuple[ColdStart, int]:
     return found, int(np.searchsorted(found.route, BEFORE))
 
 
-def changed(survey: Survey) -> Iterator[tuple[str, Episodes]]:
+def with_hoarding() -> Survey:
     with initialize_config_module("ccjax.conf"):
-        obstacles = compose("exp/change").scene.obstacles
-    slots = np.arange(BEFORE * JOB.scene.slots, (BEFORE + AFTER) * JOB.scene.slots)
-    later, beam = swept(survey, slots), np.arange(survey.book.grid.tx_beams)
-    blocked = Scene(routes=BEFORE + AFTER, obstacles=tuple(map(tuple, obstacles)))
-    yield "None", later
-    yield "The hoarding of `+exp=change`", swept(scene_survey(blocked, JOB.radio), slots)
-    yield "Readings 30 dB higher", stepped(later, 30)
-    yield "Readings 30 dB lower", stepped(later, -30)
-    yield "Transmit beams shifted by 20", renumbered(later, np.roll(beam, 20))
-    yield "Transmit beams mirrored", renumbered(later, beam[::-1])
+        obstacles = tuple(map(tuple, compose("exp/change").scene.obstacles))
+    return scene_survey(Scene(routes=BEFORE + AFTER, obstacles=obstacles), JOB.radio)
 
 
-def still_links(survey: Survey, first: Episodes) -> int:
+def changed(survey: Survey) -> Iterator[tuple[str, Episodes, Episodes]]:
+    """The name of each change, and the routes before it and after it."""
+    before, after = np.split(
+        np.arange((BEFORE + AFTER) * JOB.scene.slots), [BEFORE * JOB.scene.slots]
+    )
+    blocked, beam = with_hoarding(), np.arange(survey.book.grid.tx_beams)
+    first, later, behind = swept(survey, before), swept(survey, after), swept(blocked, after)
+    yield "None", first, later
+    yield "Readings 30 dB higher", first, stepped(later, 30)
+    yield "Readings 30 dB lower", first, stepped(later, -30)
+    yield "Transmit beams shifted by 20", first, renumbered(later, np.roll(beam, 20))
+    yield "Transmit beams mirrored", first, renumbered(later, beam[::-1])
+    yield "The hoarding of `+exp=change`", first, behind
+    yield "None, with the hoarding there from the start", swept(blocked, before), behind
+
+
+def still_links(survey: Survey) -> int:
     """How many hold a good pair in the end. They acquire by themselves, on unseen routes."""
+    first = swept(survey, np.arange(BEFORE * JOB.scene.slots))
     later = swept(survey, np.arange(BEFORE * JOB.scene.slots, survey.slots))
     at = np.random.default_rng(0).choice(np.flatnonzero(later.truth.covered), STILL_LINKS)
     still = swept(survey, (BEFORE * JOB.scene.slots + at).repeat(STILL_SLOTS), STILL_SLOTS)
@@ -90,16 +99,16 @@ def still_links(survey: Survey, first: Episodes) -> int:
 
 
 def main() -> None:
-    survey = scene_survey(JOB.scene, JOB.radio)
-    first, rows = swept(survey, np.arange(BEFORE * JOB.scene.slots)), []
-    for name, later in changed(survey):
+    survey, rows = scene_survey(JOB.scene, JOB.radio), []
+    for name, first, later in changed(survey):
         found, begin = served_after(first, later)
         rows.append({"Change": name})
         for heading, part in PARTS.items():
             counts = found.counts(slice(begin + part.start, begin + part.stop))
             rows[-1][heading] = f"{percent(counts.accuracy[0])} at {probes(counts.cost[0])}"
+        rows[-1]["Its estimate of those"] = percent(found.served.estimate[0, begin:][part].mean())
     print_table(pd.DataFrame(rows), "Accuracy, at probes per slot, after a change")
-    print(f"{still_links(survey, first)} of {STILL_LINKS} still links end on a good pair.")
+    print(f"{still_links(survey)} of {STILL_LINKS} still links end on a good pair.")
 
 
 if __name__ == "__main__":

@@ -13,8 +13,9 @@ from jax.extend.core import jaxpr_as_fun
 from onnx.numpy_helper import from_array, to_array
 
 from ccjax.base.errors import InputError
+from ccjax.deploy.fast_forms import SHALLOW
 from ccjax.deploy.flat_step import FlatStep, Part
-from ccjax.deploy.lowering import SHALLOW, lowered
+from ccjax.deploy.lowering import lowered
 from ccjax.native.protocol import NEW, OPSET
 
 

@@ -1,8 +1,7 @@
-"""Rewriting a traced function into the forms that the generator knows, and that become fast C."""
+"""Rewriting a traced function for the generator of C, which knows no branch and no loop."""
 
 from collections.abc import Callable
 from functools import partial
-from math import prod
 from typing import Any
 
 import jax
@@ -11,26 +10,8 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, Literal
 from jaxtyping import Array
 
-from ccjax.base.indexing import get, put
-
-LANES = 8  # floats in a vector register; a sum of a multiple of this has no slow remainder
-SHALLOW = 16  # a compiler unrolls a sum of this many products, and vectorises across the sums
-COUNTED = 128, 384  # lengths at which comparing all pairs of a list is quicker than sorting it
-
-
-def _dot_general(left: Array, right: Array, dimension_numbers: Any, **_: Any) -> list[Array]:
-    """As a product of matrices that sums along the rows of both."""
-    sides, free, kind = [], [], jnp.result_type(left, right)
-    for x, summed, batch in zip((left, right), *dimension_numbers, strict=True):
-        own = [axis for axis in range(x.ndim) if axis not in (*summed, *batch)]
-        lead, depth = [x.shape[axis] for axis in batch], prod(x.shape[axis] for axis in summed)
-        side = x.astype(kind).transpose(*batch, *own, *summed)
-        side = side.reshape(*lead, prod(x.shape[axis] for axis in own), depth)
-        if depth > SHALLOW and depth % LANES:
-            side = jnp.concatenate([side, np.zeros((*side.shape[:-1], -depth % LANES), kind)], -1)
-        sides.append(side)
-        free += [x.shape[axis] for axis in own]
-    return [(sides[0] @ sides[1].swapaxes(-1, -2)).reshape(*lead, *free)]
+from ccjax.base.indexing import get
+from ccjax.deploy.fast_forms import FAST_FORMS
 
 
 def _dynamic_slice(x: Array, *corner: Array, slice_sizes: tuple[int, ...]) -> list[Array]:
@@ -40,47 +21,6 @@ def _dynamic_slice(x: Array, *corner: Array, slice_sizes: tuple[int, ...]) -> li
             index = jnp.clip(at, 0, x.shape[axis] - size) + np.arange(size, dtype="i4")
             x = get(x, index, axis)
     return [x]
-
-
-def _reduce_sum(x: Array, axes: tuple[int, ...], **_: Any) -> list[Array]:
-    """jax2onnx sums integers by a running total, which no compiler vectorises."""
-    if x.dtype != np.int32:
-        return [x.sum(axes)]
-    ones = np.ones([x.shape[axis] for axis in axes], "i4")
-    return _dot_general(x, jnp.asarray(ones), ((axes, tuple(range(len(axes)))), ((), ())))
-
-
-def _reduce_or(x: Array, axes: tuple[int, ...], **_: Any) -> list[Array]:
-    return [x.astype(np.int32).max(axes, initial=0) > 0]
-
-
-def _reduce_and(x: Array, axes: tuple[int, ...], **_: Any) -> list[Array]:
-    return [~_reduce_or(~x, axes)[0]]
-
-
-def _reduce_max(x: Array, axes: tuple[int, ...], **_: Any) -> list[Array]:
-    """Of a long row of floats, lane by lane, since a compiler may not reorder the comparisons."""
-    if x.ndim == 1 and len(x) > 16 * LANES and x.dtype == np.float32:
-        x = jnp.concatenate([x, x[: -len(x) % LANES]]).reshape(-1, LANES).max(axis=0)
-    return [x.max(axes)]
-
-
-def _argmax(x: Array, axes: tuple[int], index_dtype: Any) -> list[Array]:
-    """Of flags, the least index of a true one, which needs no loop with a branch."""
-    if x.dtype != bool or x.ndim > 1:
-        return [jax.lax.argmax(x, *axes, index_dtype)]
-    return [jnp.where(x, np.arange(len(x), dtype=index_dtype), len(x)).min() % len(x)]
-
-
-def _top_k(x: Array, k: int, **params: Any) -> list[Array]:
-    """Of a long list, most of which is wanted, by counting. The generator sorts by insertion."""
-    if x.ndim > 1 or not COUNTED[0] <= k <= len(x) <= COUNTED[1]:
-        return list(jax.lax.top_k(x, k, **params))
-    place = np.arange(len(x), dtype="i4")
-    key = _reduce_sum((x > x[:, None]).astype(np.int32), (1,))[0] * len(x) + place
-    rank = _reduce_sum((key < key[:, None]).astype(np.int32), (1,))[0]
-    index = put(jnp.zeros(len(x), np.int32), rank, place)[:k]
-    return [get(x, index), index]
 
 
 def _scatter(
@@ -145,15 +85,8 @@ def _traced(function: Callable[..., Any], *operands: Any) -> list[Array]:
     return lowered(jax.make_jaxpr(function)(*operands), *operands)
 
 
-_RULES: dict[str, Callable[..., list[Array]]] = {
-    "dot_general": _dot_general,
+_RULES: dict[str, Callable[..., list[Array]]] = FAST_FORMS | {
     "dynamic_slice": _dynamic_slice,
-    "reduce_sum": _reduce_sum,
-    "reduce_or": _reduce_or,
-    "reduce_and": _reduce_and,
-    "reduce_max": _reduce_max,
-    "argmax": _argmax,
-    "top_k": _top_k,
     "scatter": partial(_scatter, jax.lax.scatter),
     "scatter-add": partial(_scatter, jax.lax.scatter_add),
     "scatter-sub": partial(_scatter, jax.lax.scatter_sub),

@@ -16,7 +16,7 @@ class Reason(IntEnum):
 
 
 IN_WORDS = {
-    Reason.UNKNOWN: "the bundle does not say why",
+    Reason.UNKNOWN: "no reason was given",
     Reason.ACQUIRING: "the link was coming up",
     Reason.LOSS: "it suspected a better pair",
     Reason.OUTAGE: "it heard only noise",
