@@ -38,6 +38,7 @@ figures: setup
 	$(TRAIN) +exp=timeliness overwrite=true hydra.run.dir=outputs/figures/timeliness
 	$(TRAIN) +exp=configuration overwrite=true hydra/launcher=joblib hydra.sweep.dir=outputs/figures/configuration
 	$(TRAIN) +exp=field overwrite=true hydra.run.dir=outputs/figures/field
+	$(TRAIN) +exp=field tracker=adaptive overwrite=true hydra.run.dir=outputs/figures/field-adaptive
 
 bench: setup llvm
 	$(UV) pip install --quiet --python .venv --constraints constraints.txt --group bench

@@ -13,6 +13,7 @@ SCORING = (
 )
 USED_BY_STUDY = {
     "change": ("target_accuracy", "tuning_trials"),
+    "field": ("target_accuracy",),
     "cold_start": ("target_accuracy", "tuning_trials", "all_in", "rivals"),
 }
 
@@ -31,11 +32,13 @@ def _unused_by_study(given: WritesRun) -> Reasons:
         shares = "validation_share", "test_share", "train_fraction", "withheld_share"
         keys = "tuning_trials", *(f"data.{share}" for share in shares)
         reasons |= because("none of these rivals is trained on the survey", *keys)
+    if study == "field" and given.tracker == "adaptive":
+        reasons |= because("it starts from an empty table", "data.train_fraction")
     return reasons
 
 
 def _idle_in_study(given: WritesRun) -> Reasons:
-    if (study := given.study.name) in (None, "field"):
+    if (study := given.study.name) is None or (study == "field" and given.tracker != "adaptive"):
         return {}
     idle = [key for key in SCORING if key not in USED_BY_STUDY.get(study, ())]
     return because("this study scores in its own way", *idle)

@@ -37,12 +37,13 @@ def _kind(buffer: str) -> Any:
 
 
 def _named(writes: dict[Place, list[Write]]) -> dict[str, Array]:
-    outputs, shifts = {}, dict[int, str]()
+    outputs, shifts = dict[str, Array](), dict[int, str]()
     for place, some in writes.items():
         for offset, shift, values in some:
-            name = "" if shift is None else shifts.setdefault(id(shift), f"shift{len(shifts)}")
-            outputs |= {name: shift} if name else {}
-            at = Place(place.buffer, place.offset + offset, name)
+            at = place._replace(offset=place.offset + offset)
+            if shift is not None:
+                at = at._replace(shift=shifts.setdefault(id(shift), f"shift{len(shifts)}"))
+                outputs[at.shift] = shift
             outputs[str(at)] = values.astype(_kind(place.buffer))
     return outputs
 

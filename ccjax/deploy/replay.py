@@ -14,6 +14,7 @@ from ccjax.survey.sweeps import REPORTED
 
 FAILED_SHARE = 0.02  # of the replayed readings, so that the check covers failures too
 NUDGES = 24  # tries to reproduce a tie; a true tie falls either way about as often
+RARE_SHARE = 0.02  # of the calls, at most, may tie for a round's last place
 RECORDED = 200  # calls that a bundle keeps: enough to hold sweeps and both rounds
 
 
@@ -30,12 +31,19 @@ class Call(NamedTuple):
     asked: Asked
 
 
-def _agree(engine: Engine, expected: Buffers) -> bool:
-    """Equal decisions and close states."""
-    asked, sweep = engine.asked(), expected["sweep"][0]
+def _pairs_apart(asked: Asked, expected: Buffers) -> int:
+    """How many pairs only one of the two asks for. Their order does not matter."""
+    sweep = expected["sweep"][0]
     pairs = expected["next_sweep" if sweep else "next_pairs"].reshape(-1, 2)
-    same = sweep == Sweep.FULL or np.array_equal(asked.pairs, pairs[pairs[:, 0] >= 0])
-    same = same and (asked.sweep, asked.reason) == (sweep, expected["reason"][0])
+    ours, theirs = ({*map(tuple, x[x[:, 0] >= 0].tolist())} for x in (asked.pairs, pairs))
+    return 0 if sweep == Sweep.FULL else len(ours ^ theirs)
+
+
+def _agree(engine: Engine, expected: Buffers, pairs_apart: int = 0) -> bool:
+    """Equal decisions and close states."""
+    asked = engine.asked()
+    same = (asked.sweep, asked.reason) == (expected["sweep"][0], expected["reason"][0])
+    same = same and _pairs_apart(asked, expected) <= pairs_apart
     for name in (*LINK, *SITE, "over", "served", "estimate"):
         got, wanted = engine.buffers[name], expected[name]
         differs = got != wanted
@@ -48,7 +56,9 @@ class Checked:
     """An `Engine` that repeats each call of another in JAX.
 
     A call that differs is a tie if JAX gives the same answer once its inputs are nudged by rounding
-    error. Calls are recorded up to the first tie, which another compiler may settle otherwise.
+    error. Two pairs may also tie for a round's last place by constants that cannot be nudged, so a
+    few calls may differ in that alone. Calls are recorded up to the first tie, which another
+    compiler may settle otherwise.
     """
 
     def __init__(self, engine: Engine, flat: FlatStep) -> None:
@@ -81,9 +91,10 @@ class Checked:
         heard = report(own, places, power_db, self._width, REPORTED)
         inputs = {name: self.buffers[name].copy() for name in (*LINK, *SITE)} | heard
         over = self._engine.take(own, power_db)
-        if not _agree(self._engine, jax.device_get(self._whole(inputs))):
+        if not _agree(self._engine, expected := jax.device_get(self._whole(inputs))):
             self.ties += 1
-            if not self._tied(inputs):
+            rare = self.ties <= 1 + RARE_SHARE * self.steps
+            if not ((rare and _agree(self._engine, expected, 2)) or self._tied(inputs)):
                 raise InputError(
                     f"the bundle and JAX disagree at step {self.steps} of the replay, so "
                     "nothing was written"
@@ -109,7 +120,7 @@ def replay(
 ) -> Checked:
     """Drive routes of readings [slot, tx, rx], some of them failed, and check each call."""
     rng, checked = np.random.default_rng(0), Checked(engine, flat)
-    driver = Driver(about, checked)  # type: ignore[arg-type]
+    driver = Driver(about, checked)
     for route in routes:
         driver.reset()
         for power_db in np.where(rng.random(route.shape) < FAILED_SHARE, np.nan, route):

@@ -118,7 +118,7 @@ def check_destination(folder: Path) -> None:
             continue
         edited = name in ours and path.parent != folder and _digest(path.read_bytes()) != ours[name]
         if edited or name not in ours:
-            cause = "has been edited" if edited else "export did not write"
+            cause = "has been edited" if edited else "export did not write, as far as it can tell"
             raise InputError(f"out={folder}: it holds {name}, which {cause}; choose another folder")
 
 

@@ -32,14 +32,14 @@ def compiler() -> list[str]:
     """The command in $CC, or else the system's compiler, or else Zig's."""
     if given := os.environ.get("CC") or shutil.which("cc"):
         return shlex.split(given)
-    return [sys.executable, "-m", "ziglang", "cc"]
+    return [sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"]
 
 
 def _flags() -> list[str]:
     """They name the instructions used, so a cache that two machines share serves both."""
     simd = np.show_config(mode="dicts").get("SIMD Extensions", {})
     wide = {"X86_V3", "AVX2"} & {*simd.get("baseline", ()), *simd.get("found", ())}
-    x86 = "-march=x86-64" + " -mavx2 -mfma" * bool(wide)
+    x86 = "-mavx2 -mfma" * bool(wide)
     machine = x86 if platform.machine() == "x86_64" else ""
     return shlex.split(f"{MEANING} {SPEED} {machine} -fPIC {os.environ.get('CFLAGS', '')}")
 

@@ -4,7 +4,7 @@ import multiprocessing
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -15,30 +15,27 @@ from ccjax.deploy.beam_table import beam_table
 from ccjax.deploy.emulation import require_paths, world_of
 from ccjax.deploy.exporter import export_bundle
 from ccjax.deploy.tracking import track
+from ccjax.deploy.unsurveyed import made_up_routes, pretrained_model
+from ccjax.evaluation.episodes import Episodes, held_out
+from ccjax.evaluation.model import Model
 from ccjax.hardware.emulator import World, serve
 from ccjax.report import style
 from ccjax.run_folder import save_metrics, write_draft
 from ccjax.runs.folder import Work
-from ccjax.runs.outcome import Outcome
-from ccjax.runs.sample import load_sample
+from ccjax.runs.sample import Sample, load_sample
 from ccjax.runs.source import load_survey
 from ccjax.settings import TOLERANCE_DB, Job, Tracking
+from ccjax.survey.splits import split
+from ccjax.survey.survey import Survey
 
 
-def mixed_routes(outcome: Outcome, count: int) -> list[int]:
+def mixed_routes(survey: Survey, test: Episodes, count: int) -> list[int]:
     """Test routes with coverage throughout, those nearest to half line of sight first."""
-    sweeps, sight = outcome.test.sweeps, outcome.survey.line_of_sight
+    slot, sight = test.sweeps.slot, survey.line_of_sight
     slots = pd.DataFrame(
-        {
-            "covered": outcome.test.truth.covered,
-            "sight": 0.5 if sight is None else sight[sweeps.slot],
-        }
+        {"covered": test.truth.covered, "sight": 0.5 if sight is None else sight[slot]}
     )
-    routes = (
-        slots[outcome.test.rows]
-        .groupby(outcome.survey.route[sweeps.slot[outcome.test.rows]])
-        .mean()
-    )
+    routes = slots[test.rows].groupby(survey.route[slot[test.rows]]).mean()
     ranked = routes.assign(dark=1 - routes.covered, uneven=(routes.sight - 0.5).abs())
     return ranked.sort_values(["dark", "uneven"]).index[:count].tolist()
 
@@ -62,12 +59,10 @@ def emulated(folder: Path, world: World, beams_csv: str) -> Iterator[Path]:
         process.join()
 
 
-def _draw(route: pd.DataFrame) -> Figure:
+def _draw(route: pd.DataFrame, name: str) -> Figure:
     figure, (power, turn) = style.panels(2, 1, (7.5, 4.4), sharex=True, height_ratios=(3, 1))
     power.plot(route.slot, route.best_dbm, "k-", lw=1, label="best pair")
-    power.plot(
-        route.slot, route.served_dbm, ".", c=style.look("recurrent")["color"], label="tracked"
-    )
+    power.plot(route.slot, route.served_dbm, ".", c=style.look(name)["color"], label="tracked")
     shade = {"transform": power.get_xaxis_transform(), "step": "mid", "color": "0.9", "zorder": 0}
     power.fill_between(route.slot, 1 - route.line_of_sight, label="no line of sight", **shade)
     power.set_ylabel("Received power (dBm)")
@@ -77,33 +72,65 @@ def _draw(route: pd.DataFrame) -> Figure:
     return figure
 
 
-def run(job: Job, work: Work) -> str:
-    """Train, export and track. Every slot counts, from the first one, which acquires."""
-    require_paths(survey := load_survey(job))
+class _Ready(NamedTuple):
+    model: Model
+    sample: Sample
+    test: Episodes
+    metrics: dict[str, Any]
+
+
+def _trained(job: Job, survey: Survey, work: Work) -> _Ready:
     outcome = experiment.train(job, survey, work.stages)
     write_draft(work.draft, outcome)
-    model, beams = outcome.results[job.tracker].model, beam_table(survey.book)
-    bundle, rig_folder = work.draft / "field" / "bundle", work.draft / "field" / "rig"
-    export_bundle(bundle, model, load_sample(work.draft), beams, job.scoring)
-    routes = mixed_routes(outcome, job.study.routes)
+    model = outcome.results[job.tracker].model
+    return _Ready(model, load_sample(work.draft), outcome.test, outcome.metrics)
+
+
+def _from_nothing(job: Job, survey: Survey) -> _Ready:
+    """`adaptive` sees none of the survey. The split only picks the others' routes for it."""
+    test = held_out(survey, split(survey, job.data), job.condition, job.scoring).test
+    sample = Sample(made_up_routes(survey.book), job.scene.frequency_hz, survey.slot_s)
+    return _Ready(pretrained_model(survey.book, None, None), sample, test, {job.tracker: {}})
+
+
+def run(job: Job, work: Work) -> str:
+    """Export, and track one route after another. Every slot counts, from the one that acquires."""
+    require_paths(survey := load_survey(job))
+    ready = _from_nothing(job, survey) if job.tracker == "adaptive" else _trained(job, survey, work)
+    folder, beams = work.draft / "field", beam_table(survey.book)
+    export_bundle(folder / "bundle", ready.model, ready.sample, beams, job.scoring)
+    routes, rig_folder = mixed_routes(survey, ready.test, job.study.routes), folder / "rig"
     world = world_of(survey, routes, job.condition, job.seed)
     logs = [rig_folder / f"probes-{route}.csv" for route in routes]
     with emulated(rig_folder, world, beams.to_csv(index=False)) as rig:
         for index, log in enumerate(logs):
-            files: dict[str, Any] = {"bundle": str(bundle), "rig": str(rig), "log": str(log)}
-            track(Tracking(**files, route=index, slots=world.yaw.shape[1], period_s=0))
+            given = Tracking(
+                bundle=str(folder / "bundle"),
+                rig=str(rig),
+                log=str(log),
+                learnt=str(folder / "learnt.safetensors"),
+                route=index,
+                slots=world.yaw.shape[1],
+                period_s=0,
+            )
+            track(given)
     truth = pd.read_csv(rig_folder / "truth.csv")
-    loss_db, probes = truth.best_dbm - truth.served_dbm, pd.concat(map(pd.read_csv, logs))
+    loss_db, lines = truth.best_dbm - truth.served_dbm, [pd.read_csv(log) for log in logs]
+    estimates = lines[-1].estimated_accuracy.dropna()
     field = {
         "mean_loss_db": loss_db.mean(),
         "mean_loss_db_by_route": loss_db.groupby(truth.route).mean().tolist(),
         "accuracy": (loss_db <= TOLERANCE_DB).mean(),
-        "probes_per_slot": (probes.event == "probe").sum() / len(truth),
+        "probes_per_slot": (pd.concat(lines).event == "probe").sum() / len(truth),
+        "probes_per_slot_by_route": [
+            (x.event == "probe").sum() / world.yaw.shape[1] for x in lines
+        ],
+        "estimated_accuracy": estimates.iloc[-1].item() if len(estimates) else None,
         "line_of_sight": truth.line_of_sight.mean(),
     }
-    outcome.metrics[job.tracker]["field"] = field
-    save_metrics(work.draft, outcome.metrics)
-    style.save(_draw(truth[truth.route == 0]), work.draft / "figures" / "field")
+    ready.metrics[job.tracker]["field"] = field
+    save_metrics(work.draft, ready.metrics)
+    style.save(_draw(truth[truth.route == 0], job.tracker), work.draft / "figures" / "field")
     print(
         f"On {len(routes)} routes the tracked power is {field['mean_loss_db']:.2f} dB under the "
         f"best pair's on average, and within 1 dB in {field['accuracy']:.1%} of slots, "

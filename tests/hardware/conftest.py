@@ -5,14 +5,29 @@ import time
 from contextlib import contextmanager
 
 import pytest
+from filelock import FileLock
 
 
-@pytest.fixture(scope="session")
-def bundles(cli, run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bundles")
-    for name in ("recurrent", "paper"):
-        cli("export", f"run={run}", f"tracker={name}", f"out={folder / name}")
-    return folder
+class Bundles:
+    """`bundles / name` is exported when it is first asked for, once for all workers."""
+
+    def __init__(self, request, cli, folder):
+        self.request, self.cli, self.folder = request, cli, folder
+
+    def __truediv__(self, name):
+        folder = self.folder / f"bundle-{name}"
+        source = ["beams=[16,4]", "target_accuracy=0.95"]
+        if name != "adaptive":
+            source = [f"run={self.request.getfixturevalue('run')}"]
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                self.cli("export", f"tracker={name}", *source, f"out={folder}")
+        return folder
+
+
+@pytest.fixture
+def bundles(request, cli, shared):
+    return Bundles(request, cli, shared)
 
 
 @pytest.fixture(scope="session")

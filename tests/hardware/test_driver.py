@@ -12,9 +12,11 @@ from safetensors.numpy import load_file
 from ccjax.base.errors import InputError
 from ccjax.deploy import exporter
 from ccjax.deploy.beam_table import beam_table, quantise
-from ccjax.deploy.flat_step import flat_step
+from ccjax.deploy.flat_step import FlatStep
+from ccjax.deploy.replay import replay
 from ccjax.driver import Driver
 from ccjax.hardware import bundle
+from ccjax.native.protocol import LINK, SITE, Asked
 from ccjax.run_folder import load_models
 from ccjax.runs.model_file import load_model
 from ccjax.runs.run_settings import load_job
@@ -56,14 +58,19 @@ def test_the_driver_serves_what_the_closed_loop_serves(bundles, run, name, sweep
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_recorded_steps_replay(bundles, name):
-    session, steps = (
-        Driver.load(bundles / name).session,
-        load_file(bundles / name / "replay.safetensors"),
-    )
-    outputs = session.run(bundle.OUTPUTS, {key: steps[key][9] for key in bundle.INPUTS})
-    for key, output in zip(bundle.OUTPUTS, outputs, strict=True):
-        np.testing.assert_allclose(output, steps[key][9], atol=1e-4)
+def test_the_recorded_calls_replay_on_onnx_runtime(bundles, name):
+    engine = Driver.load(bundles / name, native=False).engine
+    calls = load_file(bundles / name / "replay.safetensors")
+    assert len(calls["opens"]) > 50 and calls["swept"].any()
+    for number, opens in enumerate(calls["opens"]):
+        call = {key: values[number] for key, values in calls.items()}
+        if opens:
+            engine.new_link()
+        places = np.flatnonzero((pairs := call["pairs"].reshape(-1, 2))[:, 0] >= 0)
+        engine.take(Asked(call["swept"][0], 0, pairs[places], places), call["power_db"][places])
+        for key in ("over", "served", "sweep"):
+            np.testing.assert_array_equal(engine.buffers[key], call[key])
+        assert len(engine.asked().pairs) == call["count"]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -80,7 +87,7 @@ def test_failed_readings_hold_the_last_pair_and_teach_nothing(bundles, route, na
 
 
 def test_a_bundle_for_late_feedback_is_tuned_for_it_and_serves_what_was_scored(
-    cli, run, sweep_site, tmp_path
+    cli, run, sweep_site, tmp_path, unoptimised
 ):
     printed = cli("export", f"run={run}", "tracker=paper", "feedback_delay=2", f"out={tmp_path}")
     assert "Tuning paper again" in printed
@@ -97,7 +104,9 @@ def test_a_bundle_for_late_feedback_is_tuned_for_it_and_serves_what_was_scored(
     assert (later == expected).all()
 
 
-def test_the_driver_makes_partial_sweeps_as_the_closed_loop_does(run, sweep_site, tmp_path):
+def test_the_driver_makes_partial_sweeps_as_the_closed_loop_does(
+    run, sweep_site, tmp_path, unoptimised
+):
     model, job = load_models(run)["paper"], load_job(run)
     setting = model.all_in_curve[0].setting | {"sweep_size": 24, "period": 5, "background": 1.5}
     model = model._replace(all_in_curve=[model.all_in_curve[0]._replace(setting=setting)])
@@ -123,15 +132,22 @@ def test_a_still_link_finds_a_better_pair_that_gave_no_sign(bundles, route, name
     assert 0.5 < driver.estimated_accuracy < 1
 
 
-def test_an_exception_from_measure_undoes_the_slot(bundles, route):
-    driver, served = Driver.load(bundles / "recurrent"), []
-    for power_db in route[:40]:
-        calls = iter([reader(power_db - 40)])
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize("good_calls", [0, 1])
+def test_an_exception_from_measure_undoes_the_slot(bundles, route, good_calls, native):
+    driver, unharmed = (Driver.load(bundles / "recurrent", native=native) for _ in range(2))
+    undone = 0
+    for power_db in route:
+        answers = iter([reader(power_db - 40)] * good_calls)
         try:
-            driver.step(lambda pairs, calls=calls: next(calls)(pairs)[:0])
-        except ValueError:
-            served.append(driver.step(reader(power_db)))
-    assert served == drive(Driver.load(bundles / "recurrent"), route[:40])
+            served = driver.step(lambda pairs, answers=answers: next(answers)(pairs))
+            assert served == unharmed.step(reader(power_db - 40))
+        except StopIteration:
+            undone += 1
+            assert driver.step(reader(power_db)) == unharmed.step(reader(power_db))
+    assert undone > 20
+    for name in (*LINK, *SITE):
+        np.testing.assert_array_equal(driver.engine.buffers[name], unharmed.engine.buffers[name])
 
 
 def test_what_is_learnt_survives_reset_saving_and_a_kill(bundles, route, tmp_path):
@@ -148,7 +164,7 @@ def test_what_is_learnt_survives_reset_saving_and_a_kill(bundles, route, tmp_pat
 import os, sys
 from ccjax.driver import Driver
 driver = Driver.load({str(bundles / "paper")!r})
-assert not {{"jax", "jaxlib", "sionna", "drjit"}} & set(sys.modules)
+assert not {{"jax", "jaxlib", "sionna", "drjit", "onnx", "onnxruntime"}} & set(sys.modules)
 os.fsync = lambda _: os.kill(os.getpid(), 9)
 driver.save({str(learnt)!r})
 """
@@ -159,7 +175,7 @@ driver.save({str(learnt)!r})
         Driver.load(bundles / "recurrent", learnt)
 
 
-@pytest.mark.parametrize("name", [bundle.MANIFEST, *bundle.FILES])
+@pytest.mark.parametrize("name", [bundle.MANIFEST, *bundle.DATA, "decide.onnx"])
 def test_a_damaged_bundle_is_refused(bundles, name, tmp_path):
     path = shutil.copytree(bundles / "paper", tmp_path / "copy") / name
     path.write_bytes(path.read_bytes().replace(b"0", b"1", 1))
@@ -191,10 +207,14 @@ def test_export_spares_a_users_file_that_is_named_like_its_own(cli, run, name, t
     assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
 
 
-@pytest.mark.parametrize("damaged", ["manifest.json", "step.onnx"])
+@pytest.mark.parametrize("damaged", ["manifest.json", "decide.onnx"])
 def test_an_earlier_bundle_may_be_replaced_even_if_damaged(bundles, damaged, tmp_path):
     folder = shutil.copytree(bundles / "paper", tmp_path / "copy")
     (folder / damaged).unlink()
+    if damaged == "manifest.json":  # its checksums tell export's C from a user's edits
+        with pytest.raises(InputError, match="c/Makefile"):
+            bundle.check_destination(folder)
+        shutil.rmtree(folder / "c")
     with bundle.replacing(folder) as draft:
         shutil.copytree(bundles / "recurrent", draft, dirs_exist_ok=True)
     assert Driver.load(folder).manifest["tracker"] == "recurrent"
@@ -204,9 +224,9 @@ def test_the_replay_catches_a_step_that_differs(bundles, run, route):
     driver = Driver.load(bundles / "paper")
     model = load_models(run)["paper"]
     dearest = model.audited_setting(model.all_in_curve[-1], 0.95, all_in=True)
-    other = flat_step(model.audited(all_in=True), model.book, dearest | load_job(run).rules)
+    other = FlatStep(model.audited(all_in=True), model.book, dearest | load_job(run).rules)
     with pytest.raises(InputError, match="disagree"):
-        exporter.replay(driver, other, [route[:30]])
+        replay(driver.manifest, driver.engine, other, [route[:30]])
 
 
 def test_the_phases_steer_where_the_angles_say(bundles):

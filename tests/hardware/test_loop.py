@@ -22,7 +22,9 @@ def street(tmp_path_factory):
     return [f"data.path={path}", "radio.tx.columns=6", "radio.rx.columns=2"]
 
 
-def test_record_train_export_and_track_through_faults(cli, background, street, short, tmp_path):
+def test_record_train_export_and_track_through_faults(
+    cli, background, street, short, tmp_path, unoptimised
+):
     rig, survey = tmp_path / "rig" / "rig.yaml", tmp_path / "survey.npz"
     street = [*street, f"routes={list(range(24))}"]
     # With under about 1,000 slots, only a setting with no miss at all could assure 98%.
@@ -92,7 +94,7 @@ def test_ctrl_c_keeps_the_survey_the_log_and_the_table(background, bundles, path
             pass
         outputs = f"log={tmp_path}/log.csv", f"learnt={tmp_path}/learnt"
         with background(
-            "track", f"bundle={bundles}/paper", f"rig={rig}", *outputs, ready=slots_played(30)
+            "track", f"bundle={bundles / 'paper'}", f"rig={rig}", *outputs, ready=slots_played(30)
         ):
             pass
     assert np.isfinite(np.load(tmp_path / "survey.npz")["power_db"][:2]).mean() > 0.9

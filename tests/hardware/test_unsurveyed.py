@@ -1,5 +1,7 @@
 """A bundle that was exported with no run, as a rig's host would use it."""
 
+from contextlib import closing
+
 import chex
 import numpy as np
 import pandas as pd
@@ -13,22 +15,20 @@ from ccjax.settings import Condition, Panel, Radio
 from ccjax.survey.readers.beam_book import read_beam_book
 from ccjax.survey.sweeps import take_sweeps
 
-BEAMS = 16, 4
+BEAMS, ROUTES = (16, 4), 48
 
 
-@pytest.fixture(scope="module")
-def bundle(cli, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("adaptive")
-    cli("export", "tracker=adaptive", "beams=[16,4]", "target_accuracy=0.95", f"out={folder}")
-    return folder
+@pytest.fixture
+def bundle(bundles):
+    return bundles / "adaptive"
 
 
 @pytest.fixture(scope="module")
 def link(munich):
     """Readings [route, slot, tx, rx], and the truth about them."""
     radio = Radio(tx=Panel(columns=BEAMS[0]), rx=Panel(columns=BEAMS[1]), power_dbm=40)
-    sweeps, truth = take_sweeps(munich.with_radio(radio), np.arange(12 * 128), Condition())
-    return (np.asarray(sweeps.data.reading) / 100).reshape(12, 128, *BEAMS), truth
+    sweeps, truth = take_sweeps(munich.with_radio(radio), np.arange(ROUTES * 128), Condition())
+    return (np.asarray(sweeps.data.reading) / 100).reshape(ROUTES, 128, *BEAMS), truth
 
 
 def drive(driver, routes):
@@ -43,10 +43,14 @@ def drive(driver, routes):
 def test_it_serves_well_from_nothing_and_says_how_well(bundle, link):
     (routes, truth), driver = link, Driver.load(bundle)
     assert driver.estimated_accuracy is None
-    served, probes = drive(driver, routes)
-    hit = truth.loss_db(np.arange(len(served)), served) <= 1
-    assert hit[truth.scored].mean() > 0.925 and probes < np.prod(BEAMS) / 8
-    assert driver.estimated_accuracy == pytest.approx(hit[truth.scored][-1000:].mean(), abs=0.05)
+    parts = [(*drive(driver, part), driver.estimated_accuracy) for part in np.split(routes, 4)]
+    served, probes, estimates = zip(*parts, strict=True)
+    hit = truth.loss_db(np.arange(ROUTES * 128), np.concatenate(served)) <= 1
+    by_part = zip(np.split(hit, 4), np.split(truth.scored, 4), strict=True)
+    hits = [part[scored] for part, scored in by_part]
+    assert hits[0].mean() > 0.925 and probes[0] < np.prod(BEAMS) / 8 and np.mean(probes) < 5
+    errors = np.subtract(estimates, [part[-1000:].mean() for part in hits])
+    assert np.abs(errors).max() < 0.05 and np.abs(errors).mean() < 0.03
 
 
 def test_the_power_reference_does_not_matter(bundle, link):
@@ -63,19 +67,9 @@ def test_what_it_has_learnt_is_saved_and_restored(bundle, link, tmp_path):
     assert (kept[0] == restored[0]).all() and kept[1] == restored[1] < new[1]
 
 
-def write_log(path, bundle, routes, **form):
-    """What `track` would log, had the bundle served some routes."""
-    driver, lines = Driver.load(bundle), []
-    for route in routes:
-        driver.reset()
-        for slot, now in enumerate(route):
-
-            def measure(pairs, slot=slot, now=now):
-                lines.extend((slot, "probe", *pair, now[*pair]) for pair in pairs)
-                return now[*pairs.T]
-
-            lines.append((slot, "serve", *driver.step(measure), np.nan))
-    pd.DataFrame(lines, columns=["slot", "event", "tx", "rx", "power_db"]).to_csv(path, **form)
+def write_log(path, bundle, routes):
+    with closing(Driver.load(bundle, log=path)) as driver:
+        return drive(driver, routes)
 
 
 def test_a_survey_fills_the_table(cli, bundle, link, tmp_path):
@@ -85,14 +79,14 @@ def test_a_survey_fills_the_table(cli, bundle, link, tmp_path):
     cli(
         "export", "tracker=adaptive", f"data.path={survey}", "target_accuracy=0.95", f"out={filled}"
     )
-    blank, informed = (drive(Driver.load(each), routes[8:])[1] for each in (bundle, filled))
+    blank, informed = (drive(Driver.load(each), routes[8:12])[1] for each in (bundle, filled))
     assert informed < 0.85 * blank
 
 
 def test_a_log_fills_the_table_with_the_moves_that_it_holds(bundle, link, tmp_path):
     book = read_beam_book(None, BEAMS)
     write_log(tmp_path / "log.csv", bundle, link[0][:4])
-    write_log(tmp_path / "saved.csv", bundle, link[0][:4], sep=";", decimal=",", index=False)
+    pd.read_csv(tmp_path / "log.csv").to_csv(tmp_path / "saved.csv", sep=";", decimal=",")
     site, same = (
         pretrained_model(book, None, str(tmp_path / name)).tracker.site
         for name in ("log.csv", "saved.csv")

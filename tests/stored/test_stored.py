@@ -11,9 +11,10 @@ from safetensors.numpy import load_file
 
 from ccjax import experiment
 from ccjax.base.errors import InputError
-from ccjax.deploy.flat_step import flat_step
+from ccjax.deploy.flat_step import FlatStep
 from ccjax.driver import Driver
-from ccjax.hardware.bundle import SITE, learnt_from_1
+from ccjax.hardware.learnt import from_version_1
+from ccjax.native.protocol import SITE
 from ccjax.run_folder import load_models
 from ccjax.runs.run_settings import load_job, load_lineage
 
@@ -52,7 +53,7 @@ def test_what_was_learnt_is_saved_again_as_it_was(stored):
     chex.assert_trees_all_equal(load_file("again.safetensors"), load_file("learnt.safetensors"))
 
 
-def test_what_was_learnt_fits_a_new_export_of_the_same_run(cli, stored, tmp_path):
+def test_what_was_learnt_fits_a_new_export_of_the_same_run(cli, stored, tmp_path, unoptimised):
     cli("export", f"run={tmp_path}/run", f"out={tmp_path}/new")
     driver = Driver.load("new", "learnt.safetensors")
     now = np.load("survey.npz")["power_db"][0]
@@ -66,7 +67,7 @@ def test_the_papers_table_comes_first_in_what_a_bundle_learns(stored):
     """So a table of version 1 is kept whole, and the audits' state follows it."""
     model = load_models("run", ("paper",))["paper"]
     point, rules = model.curve[0], load_job("run").rules
-    then = flat_step(model.tracker, model.book, point.setting | rules)
-    now = flat_step(model.audited(), model.book, model.audited_setting(point, 0.9, False) | rules)
-    old, start = (dict(zip(SITE, flat.start[2:4], strict=True)) for flat in (then, now))
-    chex.assert_trees_all_equal(learnt_from_1(old, start, "paper"), start)
+    then = FlatStep(model.tracker, model.book, point.setting | rules)
+    now = FlatStep(model.audited(), model.book, model.audited_setting(point, 0.9, False) | rules)
+    old, start = ({name: flat.start()[name] for name in SITE} for flat in (then, now))
+    chex.assert_trees_all_equal(from_version_1(old, start, "paper"), start)

@@ -44,8 +44,8 @@ def test_no_experiment_is_left_out():
 
 @pytest.fixture
 def experiment(cli, paths_file, short, tmp_path):
-    def run(name):
-        words = SHORT_FORMS[name].format(paths=paths_file).split()
+    def run(name, *others):
+        words = [*SHORT_FORMS[name].format(paths=paths_file).split(), *others]
         keys = [word.split("=")[0] for word in words]
         words += [word for word in short if word.split("=")[0] not in keys]
         cli(
@@ -125,6 +125,7 @@ def test_an_obstacle_hurts_a_frozen_model_only_where_it_changes_the_routes(exper
     assert changed["accuracy"] < metrics["fine_tuned"]["changed"]["accuracy"]
 
 
-def test_the_field_test_stays_near_the_best_pair(experiment, tmp_path):
-    assert experiment("field")["recurrent"]["field"]["mean_loss_db"] < 1.5
+@pytest.mark.parametrize("tracker", ["recurrent", "adaptive"])
+def test_the_field_test_stays_near_the_best_pair(experiment, tmp_path, tracker, unoptimised):
+    assert experiment("field", f"tracker={tracker}")[tracker]["field"]["mean_loss_db"] < 1.5
     assert pd.read_csv(tmp_path / "field" / "rig" / "truth.csv").yaw_deg.abs().max() > 10

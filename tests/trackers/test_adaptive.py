@@ -17,7 +17,7 @@ from ccjax.survey.sweeps import take_sweeps
 from ccjax.trackers.adaptive.fit import WEIGHTS, pretrained
 from ccjax.trackers.adaptive.layout import layout_of
 
-SLOTS = 6400
+SLOTS, TARGETS = 6400, (0.95, 0.98, 0.9, 0.97)
 
 
 @pytest.fixture(scope="module")
@@ -28,18 +28,18 @@ def episodes(munich):
 
 
 def served(episodes, change_db=0):
-    """At targets of 95% and 98%, with a change to the readings of the second half."""
+    """At each of TARGETS, with a change to the readings of the second half."""
     data, tracker = episodes.sweeps.data, pretrained(episodes.sweeps.grid)
     reading = data.reading.at[SLOTS // 2 :].add(100 * change_db)
     sweeps = replace(episodes.sweeps, data=data._replace(reading=reading))
-    settings = [tracker.setting_for(target) for target in (0.95, 0.98)]
+    settings = [tracker.setting_for(target) for target in TARGETS]
     return cold_start(tracker, replace(episodes, sweeps=sweeps), settings)
 
 
 def test_it_keeps_its_word_and_gets_cheaper(episodes):
     found = served(episodes)
     whole, early, late = map(found.counts, (slice(None), slice(1000), slice(3000, None)))
-    assert whole.accuracy == pytest.approx([0.95, 0.98], abs=0.02)
+    assert whole.accuracy == pytest.approx(TARGETS, abs=0.02)
     assert np.nanmean(found.served.estimate, axis=1) == pytest.approx(whole.accuracy, abs=0.03)
     assert late.cost[0] < late.cost[1] < min(0.75 * early.cost[1], 6)
 
