@@ -9,7 +9,9 @@ BENCHMARKS ?= lookup table_build sweeps training closed_loop tuning tracing comm
 run: setup
 	$(TRAIN) +exp=raytrace
 
+# Tests start many commands, which would each compile the source if Python may not cache it.
 test: setup llvm
+	$(BIN)/python -m compileall -q ccjax raytrace
 	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: setup

@@ -1,4 +1,4 @@
-"""What users call, whole. It leaves the run and the bundles that driver.py times."""
+"""What users call, whole."""
 
 import tempfile
 from collections.abc import Iterator

@@ -60,6 +60,12 @@ def _duration(seconds: float | None) -> str:
     return f"{seconds / 1000.0**power:.3g} {('s', 'ms', 'µs', 'ns')[-power]}"
 
 
+def _memory(found: Row) -> str:
+    if "growth_gb" in found:
+        return f"grew by {1000 * found['growth_gb']:.1f} MB"
+    return f"{found['peak_gb']:.2f} GB" if "peak_gb" in found else ""
+
+
 def main(rows: Callable[[], Iterable[Row]], description: str | None) -> None:
     """Run a benchmark as a script."""
     parser = argparse.ArgumentParser(description=description)
@@ -74,7 +80,7 @@ def main(rows: Callable[[], Iterable[Row]], description: str | None) -> None:
             "Ours": _duration(r["ours_s"]),
             "Peer": f"{_duration(r['peer_s'])} {r['peer'] or ''}",
             "Ratio": f"{r['peer_s'] / r['ours_s']:.3g}×" if r["peer_s"] else "",
-            "Also": f"{r['peak_gb']:.2f} GB" if "peak_gb" in r else "",
+            "Also": _memory(r),
         }
         for r in found
     ]

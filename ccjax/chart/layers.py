@@ -25,5 +25,5 @@ def gru_step(
 
 
 def on_one(net: Callable[..., Any], method: str, *inputs: Any) -> Float[Array, " output"]:
-    """A network's method on one sample. As a batch of one, it exports to ONNX's fast product."""
+    """A network's method on one sample."""
     return net(method, *jax.tree.map(lambda x: x[None], inputs))[0]

@@ -36,6 +36,11 @@ OPERATORS = {
     "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Slice", "Softmax", "Softplus", "Split", "Sqrt",
     "Squeeze", "Sub", "Tan", "Tanh", "Tile", "TopK", "Transpose", "Unsqueeze", "Where", "Xor",
 }  # fmt: skip
+SHAPED = (
+    "CumSum", "Expand", "Pad", "Reduce", "Reshape", "Slice", "Split", "Squeeze", "Tile", "TopK",
+    "Unsqueeze",
+)  # fmt: skip
+"""How the operators begin whose further operands give sizes or axes."""
 WORDS = {b"add", b"mul", b"min", b"max", b"none", b"constant", b"edge", b"up", b"LEFT", b"RIGHT"}
 """The only text that an attribute may hold."""
 NUMBERS = AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT
@@ -137,11 +142,17 @@ class _Guarded:
             sizes = np.array(shape[attributes.get("batch_dims", 0) :][: of_indices[-1]])
         else:
             sizes = np.array(shape[attributes.get("axis", 0)])
+        axis = attributes.get("axis", 0) % len(shape)
+        wider = node.op_type.endswith("Elements") and np.delete(np.greater(of_indices, shape), axis)
+        if 0 in shape or np.any(wider):
+            raise CannotBecomeC(f"the step has a {node.op_type} that reaches past its array")
         return self._between(node.input[1], -sizes, sizes - 1)
 
     def _guard(self, node: Any, attributes: dict[str, Any]) -> None:
         first, operator = node.input[0], node.op_type
         kind, result = self.types[first][0], self.types[node.output[0]][0]
+        if operator.startswith(SHAPED) and not {*node.input[1:]} <= {"", *self.known}:
+            raise CannotBecomeC("the step has an array whose size depends on its readings")
         if operator in INDEXED:
             node.input[1] = self._indices(node, attributes)
         elif operator == "BitShift":

@@ -190,7 +190,7 @@ def insert(
 
 
 def insert_if(wanted: Array, table: Table, point: Array, label: Array) -> Table:
-    """`insert` with weight 1, if it is wanted. Otherwise the exported step skips the work."""
+    """`insert` with weight 1, if it is wanted."""
 
     def contents(table: Table) -> dict[str, Array]:
         return {name: getattr(table, name) for name in ("points", "labels", "weights", "evicted")}

@@ -163,6 +163,8 @@ def test_a_division_by_zero_does_not_trap():
         {"writes": "new floats[0+shift0]"},
         {"writes": "new main"},
         {"body": "y = RandomUniformLike(x)"},
+        {"body": "t = Cast<to = 7>(x) y = Tile(x, t)"},
+        {"body": "c = Constant<value = int64[1] {4}>() t = Tile(x, c) y = Reshape(t, c)"},
         {"body": "y = Concat<axis = 0>(x, x)"},
     ],
 )
