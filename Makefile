@@ -12,7 +12,7 @@ run: setup
 # Tests start many commands, which would each compile the source if Python may not cache it.
 test: setup llvm
 	$(BIN)/python -m compileall -q ccjax raytrace
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

@@ -8,6 +8,12 @@ from filelock import FileLock
 from hypothesis import settings
 from jaxtyping import install_import_hook
 
+# Most of a test's time goes on compiling programs that then run for a moment.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
+)
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.02")
+
 # Every call in these packages has its shapes checked. As for mypy, an int may stand for a float.
 install_import_hook(
     [
@@ -28,6 +34,12 @@ SHORT = [
     "tuning_trials=6",
 ]
 SMALL_RADIO = ["radio.tx.columns=16", "radio.rx.columns=4"]
+LONGEST = "test_commands", "test_experiments", "test_loop", "test_update", "test_contract"
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files come first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: (*LONGEST, item.path.stem).index(item.path.stem))
 
 
 @pytest.fixture(scope="session", autouse=True)
