@@ -225,3 +225,4 @@ class Tracking(Settings):
     slots: Count | None = None
     period_s: NonNegative | None = None  # by default, the one that the bundle was trained at
     route: int = 0  # what the rig's trigger is told
+    native: bool = True  # or else on ONNX Runtime, which needs no compiler

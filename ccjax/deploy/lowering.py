@@ -13,6 +13,8 @@ from jaxtyping import Array
 from ccjax.base.indexing import get
 from ccjax.deploy.fast_forms import FAST_FORMS
 
+MOST_TURNS = 256  # of a loop that is written out; a longer one is left to ONNX Runtime
+
 
 def _dynamic_slice(x: Array, *corner: Array, slice_sizes: tuple[int, ...]) -> list[Array]:
     """By lists of indices, so that the size of the result is plain from the graph."""
@@ -118,7 +120,7 @@ def lowered(closed: ClosedJaxpr, *inputs: Any) -> list[Array]:
         params = equation.params
         if all(x.size == 0 for x in kinds):
             results: Any = [np.zeros(x.shape, x.dtype) for x in kinds]
-        elif rule := _RULES.get(primitive.name):
+        elif (rule := _RULES.get(primitive.name)) and params.get("length", 0) <= MOST_TURNS:
             results = rule(*map(jnp.asarray, operands), **params)
         elif primitive.is_high(*(x.aval for x in equation.invars), **params):
             results = _traced(partial(primitive.to_lojax, **params), *operands)

@@ -45,7 +45,7 @@ def track(given: Tracking) -> None:
     if given.learnt:
         check_writable(Path(given.learnt))
     with console.status("Opening the bundle. Its step is compiled once on each machine."):
-        driver = Driver.load(given.bundle, given.learnt)
+        driver = Driver.load(given.bundle, given.learnt, native=given.native)
     if list(settings.beams) != driver.manifest["beams"]:
         raise InputError(
             f"{given.rig}: it has beams {list(settings.beams)}, and the bundle "

@@ -88,7 +88,7 @@ def engine_of(manifest: dict[str, Any], contents: dict[str, bytes], native: bool
         if not {"decide", "propose"} <= graphs.keys():
             raise ValueError("a part of its step is missing")
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"export did not write this bundle, so export it again: {error}") from None
+        raise InputError(f"the bundle cannot be run, so export it again: {error}") from None
     if native and has_c:
         return NativeEngine(Build(graphs, sizes), start)
     from ccjax.hardware.onnx_engines import OnnxEngine

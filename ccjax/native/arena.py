@@ -1,7 +1,7 @@
 """Let the values of a generated function share memory once they are no longer needed.
 
 The generator gives each value an array of its own, and copies it to change its shape. A step then
-runs through a megabyte of stack, and waits on the cache. In one arena it stays within the fastest.
+runs through a megabyte of stack, and waits on memory. In arenas it stays within the cache.
 """
 
 import re
@@ -11,27 +11,23 @@ from typing import NamedTuple
 DECLARATION = re.compile(r"    (\w+) (tmp\w+)((?:\[\d+\])+);")
 CALL = re.compile(r"    node\d+_(\w+)\((.*)\);")
 RESHAPES = "reshape", "squeeze", "unsqueeze", "identity"
-BYTES = {"double": 8, "int64_t": 8, "uint64_t": 8}  # all other types fit in four
-ALIGNMENT = 32  # of a vector register; a smaller value is left for the compiler to keep in one
+LANES = 8  # of a vector register; a value no longer than that is left for the compiler to place
+WIDE = "double", "int64_t", "uint64_t"  # of eight bytes; all other types fit in four
 
 
 class _Value(NamedTuple):
     type: str
     shape: tuple[int, ...]
 
-    @property
-    def bytes(self) -> int:
-        return BYTES.get(self.type, 4) * prod(self.shape)
 
-
-def _offsets(calls: list[list[str]], values: dict[str, _Value]) -> tuple[dict[str, int], int]:
+def _offsets(calls: list[list[str]], lengths: dict[str, int]) -> tuple[dict[str, int], int]:
     """Each value's place, in the first gap that is free from its first call to its last."""
     last = {name: number for number, names in enumerate(calls) for name in names}
-    offsets, taken, size = {}, dict[str, tuple[int, int]](), ALIGNMENT
+    offsets, taken, size = {}, dict[str, tuple[int, int]](), LANES
     for number, names in enumerate(calls):
         for name in names:
-            if name in values and name not in offsets:
-                at, length = 0, -(-values[name].bytes // ALIGNMENT) * ALIGNMENT
+            if name in lengths and name not in offsets:
+                at, length = 0, -(-lengths[name] // LANES) * LANES
                 for begin, end in sorted(taken.values()):
                     at = at if at + length <= begin else max(at, end)
                 offsets[name], taken[name], size = at, (at, at + length), max(size, at + length)
@@ -39,31 +35,35 @@ def _offsets(calls: list[list[str]], values: dict[str, _Value]) -> tuple[dict[st
     return offsets, size
 
 
-def in_one_arena(source: str) -> tuple[str, int]:
-    """A generated file whose last function uses an arena, and the arena's size in bytes."""
+def in_arenas(source: str) -> tuple[str, int]:
+    """A generated file whose last function has an arena for each type, and the bytes of those."""
     head, opening, body = re.split(r"(\nvoid model\(.*\n)", source)
-    values, same, lines, calls = {}, dict[str, str](), [], []
+    values, same = dict[str, _Value](), dict[str, str]()  # `same` gives what a value is a view of
+    declarations, statements, calls = [], [], []
     for line in body.splitlines():
         if found := DECLARATION.fullmatch(line):
-            value = _Value(found[1], tuple(map(int, re.findall(r"\d+", found[3]))))
-            if value.bytes > ALIGNMENT:
-                values[found[2]] = value
-                continue
+            shape = tuple(map(int, re.findall(r"\d+", found[3])))
+            if prod(shape) > LANES:
+                values[found[2]] = _Value(found[1], shape)
+            else:
+                declarations.append(line)
+            continue
         if found := CALL.fullmatch(line):
-            source, *_, result = names = found[2].split(", ") * (1 + ("," not in found[2]))
-            if found[1] in RESHAPES and result in values:
-                same[result] = same.get(source, source)
+            names = found[2].split(", ")
+            if found[1] in RESHAPES and names[-1] in values:
+                same[names[-1]] = same.get(names[0], names[0])
                 continue
             calls.append([same.get(name, name) for name in names])
-        lines.append(line)
-    offsets, size = _offsets(calls, values)
-    pointers = []
-    for name, value in values.items():
-        own = same.get(name, name)
-        at = f"arena + {offsets[own]}" if own in offsets else own
-        rows = "".join(f"[{length}]" for length in value.shape[1:])
-        pointers.append(f"    {value.type} (*const {name}){rows} = (void *)({at});")
-    declared = [line for line in lines if DECLARATION.fullmatch(line)]
-    others = [line for line in lines if not DECLARATION.fullmatch(line)]
-    arena = f"    char arena[{size}] __attribute__((aligned({ALIGNMENT})));"
-    return head + opening + "\n".join([arena, *declared, *pointers, *others, ""]), size
+        statements.append(line)
+    places, size_bytes = {}, 0
+    for kind in sorted({value.type for value in values.values()}):
+        lengths = {name: prod(x.shape) for name, x in values.items() if x.type == kind}
+        offsets, size = _offsets(calls, lengths)
+        declarations.append(f"    {kind} {kind}_arena[{size}] __attribute__((aligned(32)));")
+        places |= {name: f"({kind}_arena + {offset})" for name, offset in offsets.items()}
+        size_bytes += size * (8 if kind in WIDE else 4)
+    for name, (kind, shape) in values.items():
+        rows, own = "".join(f"[{length}]" for length in shape[1:]), same.get(name, name)
+        pointer = f"{kind} (*const {name}){rows} EMX_UNUSED"
+        declarations.append(f"    {pointer} = (void *){places.get(own, own)};")
+    return head + opening + "\n".join([*declarations, *statements, ""]), size_bytes

@@ -20,18 +20,21 @@ from ccjax.base.files import atomic_write, check_writable
 from ccjax.native.protocol import Sizes
 
 MEANING = "-std=c99 -fwrapv -fno-strict-aliasing"
-"""Integers wrap as they do in JAX, and values of different types share an arena."""
+"""Integers wrap as they do in JAX, and arrays of different shapes share memory."""
 SPEED = (
     "-O3 -fno-math-errno -fno-trapping-math -fno-signed-zeros -fassociative-math "
     "-ffp-contract=fast -D__FAST_MATH__"
 )
 """Sums may be reordered, and glibc's vector functions used. NaN and infinity keep their meaning."""
+SHARED = "-fPIC -fno-semantic-interposition"
 
 
 def compiler() -> list[str]:
     """The command in $CC, or else the system's compiler, or else Zig's."""
-    if given := os.environ.get("CC") or shutil.which("cc"):
+    if given := os.environ.get("CC"):
         return shlex.split(given)
+    if shutil.which("cc"):
+        return ["cc"]
     return [sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"]
 
 
@@ -41,7 +44,7 @@ def _flags() -> list[str]:
     wide = {"X86_V3", "AVX2"} & {*simd.get("baseline", ()), *simd.get("found", ())}
     x86 = "-mavx2 -mfma" * bool(wide)
     machine = x86 if platform.machine() == "x86_64" else ""
-    return shlex.split(f"{MEANING} {SPEED} {machine} -fPIC {os.environ.get('CFLAGS', '')}")
+    return shlex.split(f"{MEANING} {SPEED} {machine} {SHARED} {os.environ.get('CFLAGS', '')}")
 
 
 def _run(command: list[str], folder: str) -> None:
@@ -49,7 +52,9 @@ def _run(command: list[str], folder: str) -> None:
     if done.returncode:
         lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
         cause = next((line for line in lines if "error" in line), lines[-1])
-        raise InputError(f"the C compiler failed; name another in $CC: {cause[:300]}")
+        raise InputError(
+            f"the C compiler failed; name another in $CC, or run with native=False: {cause[:300]}"
+        )
 
 
 class Build:

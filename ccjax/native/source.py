@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ccjax.native import protocol
-from ccjax.native.arena import in_one_arena
+from ccjax.native.arena import in_arenas
 from ccjax.native.guards import CannotBecomeC, guarded, types_of
 from ccjax.native.protocol import BUFFERS, FLOATS, NEW, Sizes, place_of
 from ccjax.settings import PLAUSIBLE_DB
@@ -74,7 +74,7 @@ def _part(
     outputs = _arguments([x.name for x in given.output], graph.output, graph, sizes)
     if not all(x.buffer for x in inputs) or any(len(x.shape) != 1 for x in outputs):
         raise ValueError("an input has no place, or an output is not flat")
-    source, stack_bytes = in_one_arena(generator.compile(model))
+    source, stack_bytes = in_arenas(generator.compile(model))
     if (stack_bytes := stack_bytes + 4 * sum(x.shape[0] for x in outputs)) > MOST_STACK_BYTES:
         raise CannotBecomeC(
             f"the step works on {stack_bytes / 2**20:.0f} MB at a time, and C's limit is "

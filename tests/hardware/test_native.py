@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 from ccjax.base.errors import InputError
 from ccjax.driver import Driver
 from ccjax.hardware import bundle
-from ccjax.native.arena import in_one_arena
+from ccjax.native.arena import in_arenas
 from ccjax.native.build import Build
 from ccjax.native.engine import NativeEngine
 from ccjax.native.guards import CannotBecomeC
@@ -177,6 +177,6 @@ def test_values_share_memory_only_once_they_are_dead():
     lines = [f"    float tmp{n}[16];" for n in range(4)]
     calls = "neg(x, tmp0)", "neg(tmp0, tmp1)", "reshape(tmp1, tmp2)", "add(tmp2, tmp2, tmp3)"
     lines += [f"    node0_{call};" for call in (*calls, "neg(tmp3, y)")]
-    source, size = in_one_arena("\nvoid model(x, y) {\n" + "\n".join([*lines, "}"]))
+    source, size = in_arenas("\nvoid model(x, y) {\n" + "\n".join([*lines, "}"]))
     offsets = [int(line.split("+ ")[1][:-2]) for line in source.splitlines() if "arena +" in line]
-    assert (offsets, size) == ([0, 64, 64, 0], 128) and "reshape" not in source
+    assert (offsets, size) == ([0, 16, 16, 0], 128) and "reshape" not in source
