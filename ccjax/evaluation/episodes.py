@@ -16,6 +16,7 @@ from ccjax.survey.splits import Splits
 from ccjax.survey.survey import Survey
 from ccjax.survey.sweeps import Sweeps, Truth, take_sweeps
 from ccjax.trackers.contract import Tracker
+from ccjax.trackers.step import UNTUNED
 
 Setting = dict[str, float]
 """A value for each knob."""
@@ -71,7 +72,7 @@ class Episodes:
     def batch(self, settings: Sequence[Setting]) -> Batch:
         """Every episode at every setting."""
         start, length = (np.tile(x.astype("i4"), len(settings)) for x in self.spans)
-        full = [setting | self.scoring.rules for setting in settings]
+        full = [UNTUNED | setting | self.scoring.rules for setting in settings]
         each = len(start) // len(settings)
         knobs = {key: np.repeat(np.array([s[key] for s in full], "f4"), each) for key in full[0]}
         opens = np.full(len(start), not self.all_in)

@@ -22,6 +22,8 @@ from ccjax.trackers.contract import Tracker
 
 WIDEST_BATCH = 128  # episodes; a wider batch no longer fits the processor's cache
 RECORDED_SLOTS = 2**17  # in one batch, which bounds the records' memory when routes are long
+USUAL_ROWS = 2**12, 2**15
+MOST_PADDED = 2**22  # readings; copying this many takes about a millisecond
 
 
 class Batch(NamedTuple):
@@ -132,12 +134,21 @@ def closed_loop(
     return carry.records, carry.state
 
 
+def _padded(data: SweepArrays) -> SweepArrays:
+    """A small survey with spare rows, so that its folds and its like share one compiled loop."""
+    rows, probes = data.reading.shape
+    spare = next((size - rows for size in USUAL_ROWS if rows <= size <= MOST_PADDED / probes), 0)
+    if not spare:
+        return data
+    return jax.device_put(jax.tree.map(lambda x: np.pad(x, ((0, spare), (0, 0))), data))
+
+
 def in_batches(
     tracker: Tracker, data: SweepArrays, episodes: Batch, slots: int, delay: int, site: Any
 ) -> Iterator[tuple[Int[np.ndarray, " episode"], Records]]:
     """Run any number of episodes through one compiled loop, yielding their indices and records."""
     size = int(np.clip(RECORDED_SLOTS // slots, 1, WIDEST_BATCH))
-    order = np.argsort(-episodes.length, kind="stable")
+    order, data = np.argsort(-episodes.length, kind="stable"), _padded(data)
     for first in range(0, len(order), size):
         stop_if_cancelled()
         index = order[first : first + size]

@@ -15,8 +15,10 @@ from ccjax.evaluation.support import Support
 from ccjax.radio.beams import BeamBook
 from ccjax.trackers.audited import Audited, Curve
 from ccjax.trackers.contract import Tracker
+from ccjax.trackers.step import UNTUNED
 
 MISS_RATES = 1e-3, 0.9  # the least and the most that validation is taken to show
+CURVE_STEP = 64  # points are rounded up to this, so that models share compiled programs
 
 
 class Model(NamedTuple):
@@ -46,14 +48,16 @@ class Model(NamedTuple):
         """The tracker with audits, which steer it along one of its curves."""
         curve = self.all_in_curve if all_in else self.curve
         accuracy, cost = np.array([(point.accuracy, point.cost) for point in curve]).T
-        settings = [point.setting for point in curve]
+        settings = [UNTUNED | point.setting for point in curve]
         arrays: dict[str, Any] = {
             "knobs": {name: np.array([s[name] for s in settings], "f4") for name in settings[0]},
             "cost": cost,
             "miss_logit": logit((1 - accuracy).clip(*MISS_RATES)),
             "unbeaten": np.isin(np.arange(len(curve)), best_points(accuracy, cost)),
         }
-        return Audited.around(self.tracker, Curve(**jax.device_put(arrays)))
+        # Padding counts as beaten, so it is never steered to.
+        padded = jax.tree.map(lambda x: np.pad(x, (0, -len(x) % CURVE_STEP)), arrays)
+        return Audited.around(self.tracker, Curve(**jax.device_put(padded)))
 
     def audited_setting(self, point: Point, target_accuracy: float, all_in: bool) -> Setting:
         """The knobs of `audited`, to start from a point of its curve."""

@@ -22,6 +22,8 @@ BACK_OFF: Ladders = {"patience": (64, 32, 16, 8, 4, 2, 1, 0)}
 ESCALATION: Ladders = {"escalation": (64, 32, 16, 8, 4, 2, 1)}
 """How many partial sweeps in a row may find only noise, before a full one is made."""
 USUAL_ESCALATION = 8  # where it is not tuned: outage then costs about three partial sweeps' worth
+UNTUNED = {"escalation": USUAL_ESCALATION}
+"""With these among its knobs, a setting for stretches shares its program with one for routes."""
 LONGEST_HOLD = 8  # slots; after that, a pair that cannot be read is given up for one that can
 HOLD_MARGIN_DB = 1.0  # a pair that reads this close to the held one is as good, and is served
 LONGEST_WAIT = 64  # slots between sweeps while all readings fail; the wait doubles up to this
