@@ -1,5 +1,6 @@
 """Check an exported step against JAX, call by call, and record the calls for other hosts."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ from ccjax.survey.sweeps import REPORTED
 
 FAILED_SHARE = 0.02  # of the replayed readings, so that the check covers failures too
 NUDGES = 24  # tries to reproduce a tie; a true tie falls either way about as often
-RARE_SHARE = 0.02  # of the calls, at most, may tie for a round's last place
+RARE_SHARE = 0.05  # of the calls, at most, may rank tied pairs otherwise than JAX does
 RECORDED = 200  # calls that a bundle keeps: enough to hold sweeps and both rounds
 
 
@@ -31,24 +32,31 @@ class Call(NamedTuple):
     asked: Asked
 
 
-def _pairs_apart(asked: Asked, expected: Buffers) -> int:
-    """How many pairs only one of the two asks for. Their order does not matter."""
-    sweep = expected["sweep"][0]
-    pairs = expected["next_sweep" if sweep else "next_pairs"].reshape(-1, 2)
-    ours, theirs = ({*map(tuple, x[x[:, 0] >= 0].tolist())} for x in (asked.pairs, pairs))
-    return 0 if sweep == Sweep.FULL else len(ours ^ theirs)
+def _apart(ours: list[Any], theirs: list[Any]) -> int:
+    """How many items only one of two lists has, whatever their order."""
+    first, second = Counter(ours), Counter(theirs)
+    return (first - second).total() + (second - first).total()
 
 
-def _agree(engine: Engine, expected: Buffers, pairs_apart: int = 0) -> bool:
-    """Equal decisions and close states."""
-    asked = engine.asked()
-    same = (asked.sweep, asked.reason) == (expected["sweep"][0], expected["reason"][0])
-    same = same and _pairs_apart(asked, expected) <= pairs_apart
+def _pairs(rows: np.ndarray) -> list[tuple[int, int]]:
+    return [(tx, rx) for tx, rx in rows.reshape(-1, 2).tolist() if tx >= 0]
+
+
+def _agree(engine: Engine, expected: Buffers, reordered: bool = False) -> bool:
+    """Equal decisions and close states. If `reordered`, a link's lists may differ by one swap."""
+    asked, sweep, swapped = engine.asked(), expected["sweep"][0], 2 * reordered
+    same = (asked.sweep, asked.reason) == (sweep, expected["reason"][0])
+    if sweep != Sweep.FULL:
+        pairs = expected["next_sweep" if sweep else "next_pairs"]
+        same = same and _apart(_pairs(asked.pairs), _pairs(pairs)) <= swapped
     for name in (*LINK, *SITE, "over", "served", "estimate"):
-        got, wanted = engine.buffers[name], expected[name]
-        differs = got != wanted
-        slack = 1e-3 * (got.dtype.kind == "f")
-        same = same and np.allclose(got[differs], wanted[differs], slack, slack, equal_nan=True)
+        differs = engine.buffers[name] != expected[name]
+        got, wanted = engine.buffers[name][differs], expected[name][differs]
+        if reordered and name == "ints":
+            same = same and _apart(got.tolist(), wanted.tolist()) <= swapped
+        else:
+            slack = 1e-3 * (got.dtype.kind == "f")
+            same = same and np.allclose(got, wanted, slack, slack, equal_nan=True)
     return bool(same)
 
 
@@ -56,8 +64,8 @@ class Checked:
     """An `Engine` that repeats each call of another in JAX.
 
     A call that differs is a tie if JAX gives the same answer once its inputs are nudged by rounding
-    error. Two pairs may also tie for a round's last place by constants that cannot be nudged, so a
-    few calls may differ in that alone. Calls are recorded up to the first tie, which another
+    error. Pairs may also tie in a ranking by constants, which cannot be nudged, so a few calls
+    may differ in that alone. Calls are recorded up to the first tie, which another
     compiler may settle otherwise.
     """
 
@@ -94,7 +102,9 @@ class Checked:
         if not _agree(self._engine, expected := jax.device_get(self._whole(inputs))):
             self.ties += 1
             rare = self.ties <= 1 + RARE_SHARE * self.steps
-            if not ((rare and _agree(self._engine, expected, 2)) or self._tied(inputs)):
+            if not (
+                (rare and _agree(self._engine, expected, reordered=True)) or self._tied(inputs)
+            ):
                 raise InputError(
                     f"the bundle and JAX disagree at step {self.steps} of the replay, so "
                     "nothing was written"

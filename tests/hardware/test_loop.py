@@ -33,34 +33,16 @@ def test_record_train_export_and_track_through_faults(
         cli("record", f"rig={rig}", f"out={survey}", "routes=17", "slots=60")
         cli("record", f"rig={rig}", f"out={survey}", "slots=60", "append=true")
         assert "it exists" in cli("record", f"rig={rig}", f"out={survey}", fails=True)
-        data = (
-            f"data.path={survey}",
-            f"data.beam_book={rig.parent / 'beams.csv'}",
-            "data.test_share=0",
-        )
-        cli(
-            "train",
-            "+exp=measured",
-            *data,
-            *short,
-            "rivals=[]",
-            "report=false",
-            "target_accuracy=0.98",
-            "data.validation_share=0.3",
-            f"hydra.run.dir={tmp_path}/run",
-        )
-        cli("export", f"run={tmp_path}/run", f"out={tmp_path}/bundle")
-        cli(
-            "track",
-            f"bundle={tmp_path}/bundle",
-            f"rig={rig}",
-            "route=23",
-            "slots=120",
-            "period_s=0",
-            f"log={tmp_path}/log.csv",
-        )
-    truth = pd.read_csv(rig.parent / "truth.csv")
-    recorded, tracked = truth[truth.route < 18], truth[truth.route == 23].set_index("slot")
+    recorded = pd.read_csv(rig.parent / "truth.csv")
+    data = f"data.path={survey}", f"data.beam_book={rig.parent / 'beams.csv'}", "data.test_share=0"
+    options = "rivals=[]", "report=false", "target_accuracy=0.98", "data.validation_share=0.3"
+    cli("train", "+exp=measured", *data, *short, *options, f"hydra.run.dir={tmp_path}/run")
+    cli("export", f"run={tmp_path}/run", f"out={tmp_path}/bundle")
+    rig = tmp_path / "later" / "rig.yaml"
+    with background("emulate", f"out={rig.parent}", *street, *faults, ready=rig.exists):
+        files = f"bundle={tmp_path}/bundle", f"rig={rig}", f"log={tmp_path}/log.csv"
+        cli("track", *files, "route=23", "slots=120", "period_s=0")
+    tracked = pd.read_csv(rig.parent / "truth.csv").query("route == 23").set_index("slot")
     best_db = np.nanmax(np.load(survey)["power_db"], axis=(1, 2))
     assert (np.abs(best_db - recorded.best_dbm) < 0.2).mean() > 0.97
     period_s = np.median(np.diff(np.load(survey)["time_s"]))
@@ -76,7 +58,7 @@ def test_record_train_export_and_track_through_faults(
 
 
 def test_ctrl_c_keeps_the_survey_the_log_and_the_table(background, bundles, paths_file, tmp_path):
-    rig, truth = tmp_path / "rig.yaml", tmp_path / "truth.csv"
+    rig, truth, bundle = tmp_path / "rig.yaml", tmp_path / "truth.csv", bundles / "paper"
 
     def slots_played(count):
         return lambda: truth.read_text().count("\n") > count
@@ -94,7 +76,7 @@ def test_ctrl_c_keeps_the_survey_the_log_and_the_table(background, bundles, path
             pass
         outputs = f"log={tmp_path}/log.csv", f"learnt={tmp_path}/learnt"
         with background(
-            "track", f"bundle={bundles / 'paper'}", f"rig={rig}", *outputs, ready=slots_played(30)
+            "track", f"bundle={bundle}", f"rig={rig}", *outputs, ready=slots_played(30)
         ):
             pass
     assert np.isfinite(np.load(tmp_path / "survey.npz")["power_db"][:2]).mean() > 0.9

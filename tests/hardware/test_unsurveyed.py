@@ -48,7 +48,8 @@ def test_it_serves_well_from_nothing_and_says_how_well(bundle, link):
     hit = truth.loss_db(np.arange(ROUTES * 128), np.concatenate(served)) <= 1
     by_part = zip(np.split(hit, 4), np.split(truth.scored, 4), strict=True)
     hits = [part[scored] for part, scored in by_part]
-    assert hits[0].mean() > 0.925 and probes[0] < np.prod(BEAMS) / 8 and np.mean(probes) < 5
+    assert hits[0].mean() > 0.925 and probes[0] < np.prod(BEAMS) / 8
+    assert max(probes[2:]) < 5
     errors = np.subtract(estimates, [part[-1000:].mean() for part in hits])
     assert np.abs(errors).max() < 0.05 and np.abs(errors).mean() < 0.03
 
