@@ -73,4 +73,5 @@ def track(given: Tracking) -> None:
         finally:
             if given.learnt:
                 driver.save(given.learnt)
+    console.line(not console.is_terminal)  # only there does the panel end its last line
     print(f"{log.slots} slots with {log.probes} probes; the log is {path}.")

@@ -55,7 +55,7 @@ def in_arenas(source: str) -> tuple[str, int]:
                 continue
             calls.append([same.get(name, name) for name in names])
         statements.append(line)
-    places, size_bytes = {}, 0
+    places, size_bytes = dict[str, str](), 0
     for kind in sorted({value.type for value in values.values()}):
         lengths = {name: prod(x.shape) for name, x in values.items() if x.type == kind}
         offsets, size = _offsets(calls, lengths)
