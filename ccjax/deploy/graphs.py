@@ -61,6 +61,9 @@ def _sum_along_rows(graph: Any) -> None:
             if not flag.i and len(weights) > SHALLOW:
                 node.input[1], flag.i = f"{node.output[0]} weights", 1
                 graph.initializer.append(from_array(weights.T, node.input[1]))
+
+
+def _drop_unused(graph: Any) -> None:
     used = {name for node in graph.node for name in node.input}
     for values in (graph.input, graph.initializer):
         for unused in [value for value in values if value.name not in used]:
@@ -97,6 +100,7 @@ def _graph(part: Part) -> bytes | None:
     _copy_constant_outputs(graph)
     _read_in_place(graph)
     _sum_along_rows(graph)
+    _drop_unused(graph)
     return bytes(model.SerializeToString())
 
 
