@@ -10,14 +10,14 @@ import numpy as np
 from jaxtyping import Array
 
 from ccjax.base.indexing import get, put
+from ccjax.native.arena import LANES
 
-LANES = 8  # floats in a vector register; a sum of a multiple of this has no slow remainder
 SHALLOW = 16  # a compiler unrolls a sum of this many products, and vectorises across the sums
 COUNTED = 128, 384  # lengths at which comparing all pairs of a list is quicker than sorting it
 
 
 def _dot_general(left: Array, right: Array, dimension_numbers: Any, **_: Any) -> list[Array]:
-    """As a product of matrices that sums along the rows of both."""
+    """As a product of matrices that sums along the rows of both, in whole vector registers."""
     sides, free, kind = [], [], jnp.result_type(left, right)
     for x, summed, batch in zip((left, right), *dimension_numbers, strict=True):
         own = [axis for axis in range(x.ndim) if axis not in (*summed, *batch)]

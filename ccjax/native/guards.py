@@ -5,6 +5,7 @@ graph is built anew from its operators and numbers alone, and each operand that 
 first brought into range.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -53,10 +54,17 @@ class CannotBecomeC(InputError):
     """The generator does not know something in a graph, or its C would not be safe."""
 
 
+def _is_plain(attribute: Any) -> bool:
+    """ONNX's checker passes over some names, and the generator writes each into a comment."""
+    word = attribute.type == AttributeProto.STRING and attribute.s in WORDS
+    named = re.fullmatch("[a-z][A-Za-z_]*", attribute.name)
+    return bool(named) and (word or attribute.type in NUMBERS)
+
+
 def _attributes(node: Any) -> dict[str, Any]:
     if node.op_type not in OPERATORS or node.domain:
         raise CannotBecomeC(f"the step uses the operator {node.op_type!r}, which cannot become C")
-    if not all(x.type in NUMBERS or x.s in WORDS for x in node.attribute):
+    if not all(map(_is_plain, node.attribute)):
         raise CannotBecomeC(f"the step uses a form of {node.op_type} that cannot become C")
     return {x.name: get_attribute_value(x) for x in node.attribute}
 
@@ -84,6 +92,9 @@ def _nameless(graph: Any, prefix: str) -> Any:
         raise CannotBecomeC(
             f"the step has {len(graph.node):,} operators; the limit is {MOST_NODES:,}"
         )
+    given = [x.name for x in (*graph.input, *graph.output, *graph.initializer)]
+    if len({*given}) < len(given):
+        raise CannotBecomeC("the step gives one name to two of its arrays")
     for x in graph.initializer:
         if x.data_location == TensorProto.EXTERNAL or x.data_type == TensorProto.STRING:
             raise CannotBecomeC("the step holds text, or names another file")

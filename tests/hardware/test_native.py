@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from onnx import parser
 from safetensors.numpy import load_file, save_file
@@ -141,6 +142,14 @@ def test_no_name_in_a_graph_reaches_the_c():
     build, start = toy("t = Neg(x) y = Neg(t)", inner="*/ #error injected /*")
     assert not any("injected" in text for text in build.sources.values())
     assert result(build, start)[3] == 2
+
+
+def test_no_name_of_an_attribute_reaches_the_c():
+    build, _ = toy("y = Neg(x)")
+    model = onnx.load_from_string(build.graphs["propose"])
+    model.graph.node[0].attribute.append(onnx.helper.make_attribute("__ */ #error /*", 1))
+    with pytest.raises(CannotBecomeC, match="a form of Neg"):
+        Build({"propose": model.SerializeToString()}, build.sizes).library()
 
 
 def test_an_index_from_any_number_stays_in_its_array_with_zigs_compiler_too(monkeypatch):
